@@ -140,6 +140,57 @@ static LogicalResult expandByteTest(arith::ExtUIOp op,
   return success();
 }
 
+/// The ops before `select` that exist only to compute `choice`, in their order.
+static SmallVector<Operation *> getOwnOps(arith::SelectOp select,
+                                          Value choice) {
+  SetVector<Operation *> own;
+  auto servesChoice = [&](OpOperand &use) {
+    return own.contains(use.getOwner()) ||
+           (use.getOwner() == select && use.get() == choice);
+  };
+  DenseSet<Operation *> wanted{choice.getDefiningOp()};
+  wanted.erase(nullptr);
+  for (Operation *op = select; (op = op->getPrevNode()) && !wanted.empty();) {
+    if (!wanted.erase(op) || !isPure(op) || op->getNumRegions() != 0 ||
+        !llvm::all_of(op->getUses(), servesChoice))
+      continue;
+    own.insert(op);
+    for (Value operand : op->getOperands())
+      if (Operation *source = operand.getDefiningOp();
+          source && source->getBlock() == op->getBlock())
+        wanted.insert(source);
+  }
+  return llvm::to_vector(llvm::reverse(own));
+}
+
+/// A choice that is the same for all lanes skips the slow math of the other.
+static LogicalResult branchAroundSlowMath(arith::SelectOp op,
+                                          PatternRewriter &rewriter) {
+  auto splat = op.getCondition().getDefiningOp<vector::BroadcastOp>();
+  if (!splat || !splat.getSourceType().isInteger(1))
+    return failure();
+  std::array<Value, 2> choices{op.getTrueValue(), op.getFalseValue()};
+  std::array own{getOwnOps(op, choices[0]), getOwnOps(op, choices[1])};
+  auto isSlow = [](Operation *inner) {
+    return isa<arith::DivFOp, math::ExpOp, math::LogOp, math::PowFOp,
+               math::SqrtOp, math::TanhOp, math::ErfOp>(inner) &&
+           !isApproximate(cast<arith::ArithFastMathInterface>(inner));
+  };
+  if (choices[0] == choices[1] ||
+      llvm::none_of(llvm::concat<Operation *>(own[0], own[1]), isSlow))
+    return failure();
+  auto branch = scf::IfOp::create(rewriter, op.getLoc(), op.getType(),
+                                  splat.getSource(), /*withElseRegion=*/true);
+  for (unsigned side : {0, 1}) {
+    rewriter.setInsertionPointToEnd(branch.getBody(side));
+    auto yield = scf::YieldOp::create(rewriter, op.getLoc(), choices[side]);
+    for (Operation *inner : own[side])
+      rewriter.moveOpBefore(inner, yield);
+  }
+  rewriter.replaceOp(op, branch);
+  return success();
+}
+
 namespace {
 struct ExpandMath : impl::ExpandMathPassBase<ExpandMath> {
   LogicalResult initialize(MLIRContext *context) override {
@@ -150,6 +201,7 @@ struct ExpandMath : impl::ExpandMathPassBase<ExpandMath> {
     set.add(expandUnary<math::ErfcOp, expandErfc>);
     set.add(expandDivision);
     set.add(expandByteTest);
+    set.add(branchAroundSlowMath);
     set.add(makeExact<arith::DivFOp>);
     populateUpliftToFMAPatterns(set);
     // Ops that have no lowering of their own.

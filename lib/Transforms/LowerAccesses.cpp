@@ -32,8 +32,9 @@ static Type getStoredType(Type type) {
 namespace {
 class AccessLowering {
 public:
-  explicit AccessLowering(gpu::LaunchOp launch)
-      : launch(launch), b(launch.getLoc(), launch) {}
+  AccessLowering(gpu::LaunchOp launch, const Schedule &schedule)
+      : launch(launch), isScalar(schedule.vector == 1),
+        b(launch.getLoc(), launch) {}
   void run();
 
 private:
@@ -59,6 +60,8 @@ private:
   void lower(DecideOp op);
 
   gpu::LaunchOp launch;
+  /// The kernel's data moves an element at a time.
+  bool isScalar;
   ImplicitLocOpBuilder b;
   /// The pointers to the buffers that may change during the launch.
   DenseMap<Value, Value> pointers;
@@ -170,9 +173,9 @@ void AccessLowering::lower(LoadOp op) {
     Expr zero(b, gpu::BlockIdOp::create(b, gpu::Dimension::z));
     return SmallVector<Value>{zero.to(b.getI16Type()).as(loaded)};
   };
-  bool isHalf = loaded.isF16() || loaded.isBF16();
+  bool hidesZero = isScalar && (loaded.isF16() || loaded.isBF16());
   Expr value(b, buildIf(getCondition(op), load,
-                        isHalf ? ValuesBuilder(hiddenZero) : nullptr)
+                        hidesZero ? ValuesBuilder(hiddenZero) : nullptr)
                     .front());
   if (loaded != stored)
     value = value.make<vector::BitCastOp>(stored, value.get());
@@ -314,7 +317,8 @@ void AccessLowering::run() {
   launch.walk([](ScratchOp op) { op.erase(); });
 }
 
-static LogicalResult lowerLaunch(gpu::LaunchOp launch, const Schedule &) {
+static LogicalResult lowerLaunch(gpu::LaunchOp launch,
+                                 const Schedule &schedule) {
   WalkResult ready = launch.walk([](Operation *op) -> WalkResult {
     if (auto access = dyn_cast<MemoryAccess>(op);
         access && access.getIndices().size() != 1)
@@ -326,7 +330,7 @@ static LogicalResult lowerLaunch(gpu::LaunchOp launch, const Schedule &) {
   });
   if (ready.wasInterrupted())
     return failure();
-  AccessLowering(launch).run();
+  AccessLowering(launch, schedule).run();
   return success();
 }
 

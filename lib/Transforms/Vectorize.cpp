@@ -150,16 +150,11 @@ void Vectorizer::findCrossing(OffsetOp offset) {
 /// A run that is not a whole number of vectors still holds most of them, if it
 /// is long. Each thread tests its own.
 void Vectorizer::allowForRuns(MemoryAccess access, VectorAccess &plan) {
-  constexpr int64_t longRunVectors = 16;
   if (!plan.along || !plan.gathers || plan.aligned || access.getAlignment())
     return;
   bool broadcasts = isa<LoadOp>(access) && mayBroadcast(plan.along);
   Expr stride(b, plan.along.getStrides().back());
-  if (auto found = crossings.find(plan.along); found != crossings.end()) {
-    Expr isLong =
-        Expr(b, plan.along.getExtents().back()) >= longRunVectors * width;
-    plan.contiguous = plan.contiguous | (isLong & eq(stride, 1) &
-                                         (found->second.before >= width));
+  if (crossings.contains(plan.along)) {
     if (broadcasts)
       plan.uniform = eq(stride, 0);
     return;

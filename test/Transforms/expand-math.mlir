@@ -96,3 +96,23 @@ func.func @division_with_no_lowering(%x: i32, %y: i32) -> i32 {
   %z = arith.floordivsi %x, %y : i32
   return %z : i32
 }
+
+// What both choices need, or something else does, stays outside.
+// CHECK-LABEL: func @slow_choice
+// CHECK-NEXT:    arith.negf
+// CHECK-NEXT:    scf.if %arg0
+// CHECK-NEXT:      arith.mulf
+// CHECK-NEXT:      scf.yield
+// CHECK-NEXT:    else
+// CHECK-NEXT:      arith.divf
+// CHECK-NEXT:      math.absf
+// CHECK-NEXT:      scf.yield
+func.func @slow_choice(%c: i1, %x: vector<4xf32>, %y: vector<4xf32>) -> vector<4xf32> {
+  %all = vector.broadcast %c : i1 to vector<4xi1>
+  %shared = arith.negf %x : vector<4xf32>
+  %quotient = arith.divf %shared, %y : vector<4xf32>
+  %product = arith.mulf %shared, %y : vector<4xf32>
+  %size = math.absf %quotient : vector<4xf32>
+  %z = arith.select %all, %product, %size : vector<4xi1>, vector<4xf32>
+  return %z : vector<4xf32>
+}

@@ -140,7 +140,8 @@ def OutlineKernelsPass : Pass<"opk-outline-kernels", "::mlir::ModuleOp"> {
 def ExpandMathPass : Pass<"opk-expand-math"> {
   let summary = "Chooses the cheapest instructions that each result's accuracy allows";
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
-                           "::mlir::math::MathDialect", "::mlir::vector::VectorDialect"];
+                           "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
+                           "::mlir::vector::VectorDialect"];
 }
 
 def AssemblePass : Pass<"opk-assemble", "::mlir::ModuleOp"> {

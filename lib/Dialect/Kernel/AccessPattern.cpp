@@ -146,7 +146,8 @@ LaneSteps planLaneSteps(ImplicitLocOpBuilder &b, OffsetOp offset,
   Expr isLong = length >= schedule.vector,
        holds = eq(length % schedule.vector, 0);
   LaneSteps broken{false, false, yes};
-  if (isLong.isTrue() || schedule.access == Access::Straddled)
+  if ((isLong & (length < longRunVectors * schedule.vector)).isTrue() ||
+      schedule.access == Access::Straddled)
     broken = {false, false, isLong, /*straddles=*/true};
   if (schedule.peels() && schedule.access != Access::Straddled)
     return broken;

@@ -37,6 +37,9 @@ bool mayBroadcast(OffsetOp offset);
 
 // Guards and vectorisation both follow the two plans below, so they agree.
 
+/// In a run of this many vectors, those that cross its end are rare.
+constexpr int64_t longRunVectors = 16;
+
 /// How an offset changes from one lane of a vector to the next.
 struct LaneSteps {
   /// Each lane is one innermost stride past the last.
