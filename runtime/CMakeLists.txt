@@ -30,10 +30,12 @@ add_library(
   lib/Launch.cpp
   lib/Load.cpp
   lib/Machine.cpp
+  lib/Memo.cpp
   lib/Overlap.cpp
   lib/Prepare.cpp
   lib/Support.cpp
   lib/Targets.cpp
+  lib/Trace.cpp
   lib/Verify.cpp
   lib/Workspace.cpp)
 set_target_properties(

@@ -43,7 +43,7 @@ opk_status withShapes(const opk_function *function,
                      });
 }
 
-/// Checks all of a call, and calls `use` with what `dispatch` needs.
+/// Checks all of a call, and calls `use` as `withPlan` does.
 template <typename Use>
 opk_status withCall(const opk_function *function, const opk_call *call,
                     Use use) {
@@ -59,7 +59,7 @@ opk_status withCall(const opk_function *function, const opk_call *call,
                    uint64_t workspaceSize) {
     OPK_TRY(checkMemory(*function, *call, executable.device.ordinal,
                         workspaceSize));
-    return use(executable, machine);
+    return use(executable, machine, workspaceSize);
   };
   return withPlan(*function, call->arguments, call, check);
 }

@@ -17,9 +17,14 @@ namespace {
 class Dispatcher {
 public:
   Dispatcher(const Executable &executable, const Machine &machine,
-             driver::Queue &queue)
+             driver::Queue &queue, Recorder *recorder = nullptr)
       : executable(executable), table(*executable.driver), machine(machine),
-        queue(queue) {}
+        queue(queue), recorder(recorder) {}
+
+  opk_status run(const format::Block &block) const {
+    run(*block.instructions());
+    return runSteps(block);
+  }
 
   /// The block's own instructions have run.
   opk_status runSteps(const format::Block &block) const {
@@ -33,9 +38,20 @@ private:
     return {executable, machine, other};
   }
 
-  opk_status run(const format::Block &block) const {
-    machine.run(*block.instructions());
-    return runSteps(block);
+  void run(const Instructions &instructions) const {
+    if (recorder)
+      recorder->run(instructions);
+    else
+      machine.run(instructions);
+  }
+
+  /// Reads a register that decides what is launched, or how. -1 gives `absent`.
+  int64_t decide(int32_t index, int64_t absent = 0) const {
+    if (index < 0)
+      return absent;
+    if (recorder)
+      recorder->assume(index);
+    return machine.registers[index];
   }
 
   opk_status run(const format::Step &step) const;
@@ -50,6 +66,7 @@ private:
   const opk_driver &table;
   const Machine &machine;
   driver::Queue &queue;
+  Recorder *recorder;
 };
 
 } // namespace
@@ -70,11 +87,9 @@ opk_status Dispatcher::raiseLimits(uint32_t kernel) const {
 
 // Not inlined, to keep the parameters out of the frames of nested steps.
 [[gnu::noinline]] opk_status Dispatcher::run(const format::Launch &step) const {
-  int64_t *registers = machine.registers;
-  std::array<int64_t, 5> extents = {
-      registers[step.grid_x()], registers[step.grid_y()],
-      registers[step.block_x()], registers[step.block_y()],
-      registers[step.cluster_x()]};
+  std::array extents = {decide(step.grid_x()), decide(step.grid_y()),
+                        decide(step.block_x()), decide(step.block_y()),
+                        decide(step.cluster_x())};
   auto [gridX, gridY, blockX, blockY, clusterX] = extents;
   if (gridX == 0 || gridY == 0)
     return OPK_OK;
@@ -87,8 +102,7 @@ opk_status Dispatcher::raiseLimits(uint32_t kernel) const {
       return fail(OPK_UNSUPPORTED,
                   "cannot launch %s with an extent of %" PRId64,
                   kernel.name()->c_str(), extent);
-  int64_t sharedBytes =
-      step.shared_bytes() < 0 ? 0 : registers[step.shared_bytes()];
+  int64_t sharedBytes = decide(step.shared_bytes());
   if (sharedBytes < 0 || sharedBytes > executable.device.sharedMemoryLimit)
     return fail(OPK_UNSUPPORTED,
                 "cannot launch %s with %" PRId64
@@ -101,7 +115,7 @@ opk_status Dispatcher::raiseLimits(uint32_t kernel) const {
   std::array<void *, format::kMaxParameters> parameters;
   uint32_t count = 0;
   for (uint16_t index : *step.parameters())
-    parameters[count++] = &registers[index];
+    parameters[count++] = &machine.registers[index];
 
   // Code for an older target cannot wait for the kernel before it, even where a
   // newer card runs it.
@@ -121,14 +135,16 @@ opk_status Dispatcher::raiseLimits(uint32_t kernel) const {
                            .queue = &queue,
                            .parameters = parameters.data(),
                            .parameterCount = count};
+  if (recorder)
+    recorder->add(step, launch);
   return adopt(table.launch(table.self, &launch));
 }
 
 opk_status Dispatcher::run(const format::Choice &choice) const {
   for (const format::Variant *variant : *choice.variants()) {
-    machine.run(*variant->instructions());
-    if (machine.holds(variant->guard()) &&
-        machine.holds(variant->address_guard()))
+    run(*variant->instructions());
+    if (decide(variant->guard(), /*absent=*/1) != 0 &&
+        decide(variant->address_guard(), /*absent=*/1) != 0)
       return run(*variant->body());
   }
   // The last variant has no guard.
@@ -136,9 +152,11 @@ opk_status Dispatcher::run(const format::Choice &choice) const {
 }
 
 opk_status Dispatcher::run(const format::Repeat &repeat) const {
-  int64_t count = machine.registers[repeat.count()];
+  int64_t count = decide(repeat.count());
   for (int64_t turn = 0; turn < count; ++turn) {
     machine.registers[repeat.counter()] = turn;
+    if (recorder)
+      recorder->forget(repeat.counter());
     OPK_TRY(run(*repeat.body()));
   }
   return OPK_OK;
@@ -157,6 +175,8 @@ opk_status Dispatcher::addConditional(const Control &control) const {
 }
 
 opk_status Dispatcher::run(const Control &control) const {
+  if (recorder)
+    recorder->abandon();
   bool isInGraph = queue.nodes != nullptr;
   if (!isInGraph)
     OPK_TRY(adopt(table.isCapturing(table.self, queue.stream, &isInGraph)));
@@ -185,4 +205,18 @@ opk_status runtime::dispatch(const Executable &executable,
                              const Machine &machine, driver::Queue &queue) {
   return Dispatcher(executable, machine, queue)
       .runSteps(*executable.plan->body());
+}
+
+opk_status runtime::dispatchAndRecord(const Executable &executable,
+                                      const Machine &machine,
+                                      driver::Queue &queue, Trace &trace,
+                                      bool &isWhole) {
+  const format::Plan &plan = *executable.plan;
+  auto *copies = static_cast<uint16_t *>(
+      alloca((plan.register_count() + 1) * sizeof(uint16_t)));
+  Recorder recorder(trace, machine, {copies, plan.register_count()});
+  machine.start(plan);
+  OPK_TRY(Dispatcher(executable, machine, queue, &recorder).run(*plan.body()));
+  isWhole = recorder.succeeded();
+  return OPK_OK;
 }

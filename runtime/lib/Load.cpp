@@ -1,6 +1,6 @@
 //===- Load.cpp - Reads a module from a file or from memory ---------------===//
 
-#include "Module.h"
+#include "Memo.h"
 
 #include <algorithm>
 #include <cerrno>
@@ -67,8 +67,9 @@ static opk_status initialize(opk_module &module, Read read) {
 
   const auto &functions = *module.format->functions();
   OPK_TRY(module.functions.allocate(functions.size()));
+  OPK_TRY(module.memos.allocate(functions.size()));
   for (uint32_t i = 0; i < functions.size(); ++i)
-    module.functions[i] = {&module, functions[i], i};
+    module.functions[i] = {&module, functions[i], i, &module.memos[i]};
   return prepareTargets(module);
 }
 
@@ -139,10 +140,14 @@ opk_status opk_module_load_file(const char *path,
   return fail(status, "%s: %s", path, opk_last_message());
 }
 
+opk_module::opk_module() = default;
+
+opk_module::~opk_module() {
+  unloadTargets(*this);
+  pthread_mutex_destroy(&lock);
+}
+
 void opk_module_free(opk_module *module) {
-  if (!module)
-    return;
-  unloadTargets(*module);
-  pthread_mutex_destroy(&module->lock);
-  destroy(module);
+  if (module)
+    destroy(module);
 }

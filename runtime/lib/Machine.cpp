@@ -183,10 +183,34 @@ static uint64_t evaluate(const format::Instruction &instruction,
   __builtin_unreachable();
 }
 
-void Machine::run(const flatbuffers::Vector<const format::Instruction *>
-                      &instructions) const {
+void Machine::run(std::span<const format::Instruction> instructions) const {
   int64_t *file = registers;
-  for (const format::Instruction *instruction : instructions)
-    file[instruction->result()] =
-        static_cast<int64_t>(evaluate(*instruction, file, facts));
+  for (const format::Instruction &instruction : instructions)
+    file[instruction.result()] =
+        static_cast<int64_t>(evaluate(instruction, file, facts));
+}
+
+unsigned runtime::countOperands(Opcode opcode) {
+  switch (opcode) {
+  case Opcode::Extent:
+  case Opcode::Scalar:
+  case Opcode::MultiprocessorCount:
+  case Opcode::SharedMemoryLimit:
+  case Opcode::ArgumentAddress:
+  case Opcode::ResultAddress:
+  case Opcode::WorkspaceAddress:
+  case Opcode::ErrorAddress:
+  case Opcode::ArgumentStride:
+  case Opcode::ResultStride:
+  case Opcode::MaxTurns:
+    return 0;
+  case Opcode::CountLeadingZeros:
+  case Opcode::IntToFloat:
+  case Opcode::FloatToInt:
+    return 1;
+  case Opcode::Select:
+    return 3;
+  default:
+    return 2;
+  }
 }

@@ -13,6 +13,8 @@
 
 namespace opk::runtime {
 
+class Memos;
+
 /// The driver's handles for one target in one form, cubin or PTX. They are
 /// written under the module's lock, a function at a time.
 struct Code {
@@ -46,16 +48,22 @@ struct opk_function {
   opk_module *module;
   const opk::format::Function *format;
   uint32_t index;
+  /// Owned by the module.
+  opk::runtime::Memos *memos;
 
   const char *name() const { return format->name()->c_str(); }
 };
 
 struct opk_module {
+  opk_module();
+  ~opk_module();
+
   const opk_driver *driver = nullptr;
   opk::runtime::Array<uint8_t> payload;
   /// Points into the payload, once that is verified.
   const opk::format::Module *format = nullptr;
   opk::runtime::Array<opk_function> functions;
+  opk::runtime::Array<opk::runtime::Memos> memos;
   opk::runtime::Array<opk::runtime::Target> targets;
   pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 };

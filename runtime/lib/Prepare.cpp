@@ -78,7 +78,8 @@ opk_status opk_prepare(const opk_function *function, const opk_call *call,
   OPK_TRY(checkNotNull(result, "the place for the prepared call"));
   *result = nullptr;
   opk_prepared *prepared = nullptr;
-  auto record = [&](const Executable &executable, const Machine &machine) {
+  auto record = [&](const Executable &executable, const Machine &machine,
+                    uint64_t) {
     OPK_TRY(create(prepared, *function));
     OPK_TRY(prepared->call.assign(*call));
     return prepared->graph.build([&](driver::Queue &queue) {

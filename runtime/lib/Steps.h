@@ -3,7 +3,7 @@
 #ifndef OPK_RUNTIME_STEPS_H
 #define OPK_RUNTIME_STEPS_H
 
-#include "Machine.h"
+#include "Trace.h"
 
 #include <array>
 #include <optional>
@@ -59,6 +59,13 @@ uint64_t measureWorkspace(const format::Block &block, const Machine &machine);
 /// run.
 [[nodiscard]] opk_status dispatch(const Executable &executable,
                                   const Machine &machine, driver::Queue &queue);
+
+/// The same, from the plan's start. `isWhole` tells whether `trace` now holds
+/// all that was done.
+[[nodiscard]] opk_status dispatchAndRecord(const Executable &executable,
+                                           const Machine &machine,
+                                           driver::Queue &queue, Trace &trace,
+                                           bool &isWhole);
 
 } // namespace opk::runtime
 

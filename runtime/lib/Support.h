@@ -111,13 +111,11 @@ public:
   Array() = default;
   Array(const Array &) = delete;
   Array &operator=(const Array &) = delete;
-  ~Array() {
-    std::destroy(begin(), end());
-    std::free(elements);
-  }
+  ~Array() { clear(); }
 
-  /// Gives an empty array `size` value-initialised elements.
+  /// Replaces the elements by `size` value-initialised ones.
   [[nodiscard]] opk_status allocate(size_t size) {
+    clear();
     elements = static_cast<T *>(std::calloc(size, sizeof(T)));
     if (!elements && size != 0)
       return fail(OPK_OUT_OF_MEMORY, "out of host memory");
@@ -134,7 +132,38 @@ public:
   T &operator[](size_t index) const { return elements[index]; }
 
 private:
+  void clear() {
+    std::destroy(begin(), end());
+    std::free(elements);
+    count = 0;
+  }
+
   T *elements = nullptr;
+  size_t count = 0;
+};
+
+/// A list that never outgrows the room that it was given.
+template <typename T>
+class List {
+public:
+  [[nodiscard]] opk_status reserve(size_t size) { return room.allocate(size); }
+
+  /// False if the list is full.
+  [[nodiscard]] bool append(const T &element) {
+    if (count == room.size())
+      return false;
+    room[count++] = element;
+    return true;
+  }
+  void clear() { count = 0; }
+
+  size_t size() const { return count; }
+  T *begin() const { return room.begin(); }
+  T *end() const { return room.begin() + count; }
+  T &operator[](size_t index) const { return room[index]; }
+
+private:
+  Array<T> room;
   size_t count = 0;
 };
 

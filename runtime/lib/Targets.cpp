@@ -1,5 +1,6 @@
 //===- Targets.cpp - Chooses the code for a card, and loads it ------------===//
 
+#include "Memo.h"
 #include "Steps.h"
 
 using namespace opk;
@@ -145,6 +146,8 @@ opk_status runtime::findExecutable(const opk_function &function,
     pthread_mutex_lock(&module.lock);
     opk_status status =
         Loader{table, *target->format, code, useCubin}.load(*plan);
+    if (status == OPK_OK)
+      status = function.memos->reserve(*plan);
     pthread_mutex_unlock(&module.lock);
     OPK_TRY(status);
     ready.store(true, std::memory_order_release);

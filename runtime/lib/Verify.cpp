@@ -8,7 +8,6 @@ using namespace opk;
 using namespace opk::format;
 using namespace opk::runtime;
 
-using Instructions = flatbuffers::Vector<const Instruction *>;
 using Values = flatbuffers::Vector<flatbuffers::Offset<Value>>;
 using Registers = flatbuffers::Vector<uint16_t>;
 
@@ -180,17 +179,13 @@ ProgramVerifier::verifyOperands(const Instruction &instruction) const {
   case Opcode::ErrorAddress:
   case Opcode::MultiprocessorCount:
     return require(target != nullptr, "a shape program depends on the device");
-  case Opcode::CountLeadingZeros:
-  case Opcode::IntToFloat:
-  case Opcode::FloatToInt:
-    return read(a);
-  case Opcode::Select:
-    OPK_TRY(read(instruction.c()));
-    [[fallthrough]];
   default:
-    OPK_TRY(read(a));
-    return read(b);
+    break;
   }
+  std::array fields = {a, b, instruction.c()};
+  for (uint16_t index : std::span(fields.data(), countOperands(opcode)))
+    OPK_TRY(read(index));
+  return OPK_OK;
 }
 
 opk_status ProgramVerifier::verify(const Launch &launch) const {

@@ -2,7 +2,9 @@
 //
 // Takes modules whose function `norm` is a layer_norm of 8 rows of 1024 f32,
 // with scale and bias. Prints what a launch of each costs, beside a bare
-// cuLaunchKernel of an empty kernel.
+// cuLaunchKernel of an empty kernel. Each launch has another result address
+// than the one before. Where the rows are dynamic, it also times calls whose
+// sizes change with every launch.
 //
 //===----------------------------------------------------------------------===//
 
@@ -14,7 +16,7 @@
 #include <time.h>
 
 // A burst fits in the driver's queue, so the host never waits for the device.
-enum { BURST = 250, BURSTS = 101 };
+enum { BURST = 250, BURSTS = 101, MOST_ROWS = 128 };
 
 static const char emptyKernel[] =
     ".version 8.0\n.target sm_75\n.address_size 64\n"
@@ -84,35 +86,48 @@ static double timeBare(cudaStream_t stream) {
 typedef struct {
   const opk_function *function;
   opk_call call;
+  DLTensor result;
+  int changesSize;
 } Checked;
 
 static int launchChecked(void *context) {
-  const Checked *checked = context;
+  Checked *checked = context;
+  checked->result.byte_offset ^= 256;
+  if (checked->changesSize)
+    checked->result.shape[0] = checked->result.shape[0] % MOST_ROWS + 1;
   return (int)opk_launch(checked->function, &checked->call);
 }
 
 static DLTensor allocate(int rank, int64_t *shape) {
   DLTensor t = {NULL, {kDLCUDA, 0}, rank, {kDLFloat, 32, 1}, shape, NULL, 0};
-  cuda(cudaMalloc(&t.data, sizeof(float) * shape[0] * shape[rank - 1]));
+  cuda(cudaMalloc(&t.data, sizeof(float) * (MOST_ROWS + 1) * shape[rank - 1]));
   return t;
 }
 
-static double timeModule(const char *path, cudaStream_t stream) {
+static void timeModule(const char *path, cudaStream_t stream) {
   int64_t shape[] = {8, 1024};
-  DLTensor x = allocate(2, shape), y = allocate(2, shape);
+  DLTensor x = allocate(2, shape);
   DLTensor w = allocate(1, shape + 1), b = allocate(1, shape + 1);
   opk_argument in[] = {
       {OPK_TENSOR, {&x}}, {OPK_TENSOR, {&w}}, {OPK_TENSOR, {&b}}};
-  Checked checked = {NULL, {sizeof(opk_call), in, 3, &y, 1, .stream = stream}};
+  Checked checked = {
+      .call = {sizeof(opk_call), in, 3, &checked.result, 1, .stream = stream},
+      .result = allocate(2, shape)};
   opk_module *module;
   opk(opk_module_load_file(path, NULL, &module));
   opk(opk_module_find(module, "norm", &checked.function));
   opk(opk_workspace_size(checked.function, in, 3,
                          &checked.call.workspace_size));
   cuda(cudaMalloc(&checked.call.workspace, checked.call.workspace_size));
-  double time = getMedianTime(launchChecked, &checked);
+  printf("%.2f us: %s\n", getMedianTime(launchChecked, &checked), path);
+
+  opk_value_info declared = {.struct_size = sizeof declared};
+  opk(opk_describe_argument(checked.function, 0, &declared));
+  checked.changesSize = declared.shape[0] < 0;
+  if (checked.changesSize)
+    printf("%.2f us: %s, with new sizes\n",
+           getMedianTime(launchChecked, &checked), path);
   opk_module_free(module);
-  return time;
 }
 
 int main(int argc, char **argv) {
@@ -120,6 +135,6 @@ int main(int argc, char **argv) {
   cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
   printf("%.2f us: cuLaunchKernel\n", timeBare(stream));
   for (int i = 1; i < argc; ++i)
-    printf("%.2f us: %s\n", timeModule(argv[i], stream), argv[i]);
+    timeModule(argv[i], stream);
   cuda(cudaDeviceReset());
 }

@@ -7,7 +7,8 @@ set_target_properties(OpkFakeCuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake)
 
 add_executable(OpkRuntimeTests CheckTest.cpp CudaTest.cpp Fixture.cpp
-                               LaunchTest.cpp LoadTest.cpp StepTest.cpp ViewTest.cpp)
+                               LaunchTest.cpp LoadTest.cpp MemoTest.cpp
+                               StepTest.cpp ViewTest.cpp)
 target_compile_definitions(OpkRuntimeTests PRIVATE
                            OPK_FAKE_CUDA="$<TARGET_FILE:OpkFakeCuda>")
 # Optimising the tests would take longer than running them.
