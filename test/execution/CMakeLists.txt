@@ -1,8 +1,14 @@
 find_package(GTest REQUIRED)
 
+opk_add_library(OpkExecutionDevice Environment.cpp StagedCall.cpp NO_MLIR
+                LINK OpkEmulator OpkHost)
+target_include_directories(OpkExecutionDevice INTERFACE .)
 # The one file that includes MLIR.
-opk_add_library(OpkExecutionProgram Program.cpp
-                LINK OpkCompiler OpkFormat OpkReference GTest::gtest)
+opk_add_library(
+  OpkExecutionProgram Program.cpp
+  LINK OpkCompiler OpkExecutionDevice OpkFormat OpkReference GTest::gtest)
+opk_add_library(OpkExecutionHarness Harness.cpp NO_MLIR
+                LINK OpkExecutionProgram)
 
 set(tests
     AlgorithmTest.cpp
@@ -28,7 +34,6 @@ set(tests
     PNormTest.cpp
     PreparedTest.cpp
     ProgramTest.cpp
-    RandomProgramTest.cpp
     ReductionTest.cpp
     RefusalTest.cpp
     RmsNormTest.cpp
@@ -40,10 +45,8 @@ set(tests
     TrafficTest.cpp
     WhileTest.cpp
     WindowTest.cpp)
-opk_add_tool(opk-execution-tests Environment.cpp Groups.cpp Harness.cpp
-             Lines.cpp Loops.cpp Main.cpp Matrices.cpp StagedCall.cpp
-             Sweep.cpp ${tests} NO_MLIR
-             LINK OpkExecutionProgram OpkEmulator)
+opk_add_tool(opk-execution-tests Groups.cpp Lines.cpp Loops.cpp Main.cpp
+             Matrices.cpp Sweep.cpp ${tests} NO_MLIR LINK OpkExecutionHarness)
 # GoogleTest's templates take longer to optimise than that would save.
 set_source_files_properties(${tests} PROPERTIES COMPILE_OPTIONS -O0)
 set_source_files_properties(

@@ -1,0 +1,85 @@
+//===- Case.cpp - A program, its arguments, and how it is run -------------===//
+
+#include "Case.h"
+
+#include "Recipes.h"
+
+namespace opk::tester {
+
+void addSteps(Generator &g, size_t count) {
+  static const Recipes recipes = [] {
+    Recipes all;
+    for (auto get : {getMapRecipes, getMovementRecipes, getReductionRecipes,
+                     getGlueRecipes, getControlRecipes})
+      llvm::append_range(all, get());
+    return all;
+  }();
+  static const auto weights =
+      llvm::to_vector(llvm::map_range(recipes, std::mem_fn(&Recipe::weight)));
+  auto addStep = [&] { recipes[g.choices.weighted(weights)].add(g); };
+  while (count != 0 && g.choices.inNextStep(addStep))
+    --count;
+}
+
+static test::Layout drawLayout(Choices &choices) {
+  return {.misaligned = choices.pick<uint32_t>(
+              {0, 0, test::allTensors, uint32_t(choices.below(1 << 16))}),
+          .inPlace = !choices.oneIn(4),
+          .strides = test::Strides(choices.weighted({1, 2, 2, 1, 1, 1})),
+          .maxTurns = choices.oneIn(10) ? 2 : 0};
+}
+
+static test::Conditions drawConditions(Choices &choices) {
+  return {.architecture = choices.pick<uint32_t>({0, 0, 0, 0, 80, 75}),
+          .multiprocessorCount = choices.pick<uint32_t>({0, 1, 2, 5}),
+          .reverseOrder = choices.oneIn(2),
+          .seed = uint64_t(choices.below(100))};
+}
+
+/// What a stride of zero along the first axis makes of a tensor.
+static void repeatFirstSlice(host::Tensor &tensor) {
+  if (tensor.getShape().size() < 2 || tensor.size() == 0)
+    return;
+  int64_t slice = tensor.size() / tensor.getShape().front();
+  for (int64_t i = slice; i < tensor.size(); ++i)
+    tensor.setBits(i, tensor.getBits(i - slice));
+}
+
+Case Case::draw(Choices choices) {
+  Case drawn;
+  Generator g(choices);
+  drawn.layout = drawLayout(choices);
+  drawn.conditions = drawConditions(choices);
+  drawn.scheduling = Scheduling(choices.weighted({10, 9, 1}));
+  drawn.scheduleSeed = choices.below(1000);
+  addSteps(g, maxSteps);
+  choices.inRow(Signature, [&] { drawn.program = g.finish(choices); });
+  drawn.arguments = g.takeArguments();
+  if (!StringRef(drawn.program).contains("opk.strided"))
+    drawn.layout.strides = test::Strides::Dense;
+  if (drawn.layout.strides == test::Strides::Broadcast)
+    llvm::for_each(drawn.arguments, repeatFirstSlice);
+  drawn.tape = choices.getTape();
+  return drawn;
+}
+
+std::string Case::str() const {
+  constexpr const char *strides[] = {"dense",    "aligned",    "odd",
+                                     "reversed", "transposed", "broadcast"};
+  constexpr const char *schedules[] = {"the heuristics'", "forced", "fallback"};
+  std::string text = program + "// arguments:";
+  for (const host::Tensor &argument : arguments)
+    text += " " + argument.getSpec().str() +
+            (argument.size() == 1 ? "=" + argument.formatElement(0) : "");
+  text += formatv("\n// misaligned: {0:x}, in place: {1}, strides: {2}, most "
+                  "turns: {3}\n",
+                  layout.misaligned, layout.inPlace,
+                  strides[size_t(layout.strides)], layout.maxTurns);
+  text += formatv("// schedules: {0}, multiprocessors: {1}, emulated "
+                  "architecture: {2} (0 is the device's own)\n",
+                  schedules[size_t(scheduling)], conditions.multiprocessorCount,
+                  conditions.architecture);
+  return text + "// --replay=" + formatTape(tape) + "\n";
+}
+
+} // namespace opk::tester
