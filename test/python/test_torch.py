@@ -28,6 +28,7 @@ def test_results_are_torchs_own(module, device):
     result = module.add(x[:, 2:7], x[0, :5])
     assert_close(result, x[:, 2:7] + x[0, :5])
     assert type(result) is torch.Tensor
+    assert result.is_contiguous()
     assert result.untyped_storage().resizable()
 
 

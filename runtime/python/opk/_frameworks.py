@@ -11,6 +11,8 @@ _HOST_DEVICE_TYPES = (1, 3)  # kDLCPU and kDLCUDAHost.
 _LEGACY_DEFAULT_STREAM = 1
 _NO_STREAM = -1
 
+_Sizes = tuple[int, ...]
+
 
 class Framework(NamedTuple):
     view: Callable[[Any], object]
@@ -19,8 +21,8 @@ class Framework(NamedTuple):
     stream: Callable[[int], int] | None
     """Gives a GPU's current stream. Without it, a call waits for its results."""
 
-    empty: Callable[[Any, tuple[int, ...], str], Any]
-    """Allocates a tensor of some shape and type, on the device of another."""
+    empty: Callable[[Any, _Sizes, _Sizes, str], Any]
+    """Allocates beside a tensor, given a shape, its row-major strides, and a type."""
 
     exchange: object = None
     """DLPack's table of C functions, which is faster than `view`."""
@@ -41,7 +43,7 @@ def _is_on_host(tensor: Any) -> bool:
     return tensor.__dlpack_device__()[0] in _HOST_DEVICE_TYPES
 
 
-def _empty(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+def _empty(like: Any, shape: _Sizes, strides: _Sizes, dtype: str) -> Any:
     if hasattr(like, "__array_namespace__"):
         namespace, device = like.__array_namespace__(), like.device
     elif _is_on_host(like):
@@ -60,8 +62,18 @@ _STANDARD = Framework(share, None, _empty)
 def _torch() -> Framework:
     import torch
 
-    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
-        return like.new_empty(shape, dtype=getattr(torch, dtype))
+    types = vars(torch)
+    # What torch.compile's code calls: the caching allocator, without the dispatcher.
+    empty_on_current_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
+
+    def empty(like: Any, shape: _Sizes, strides: _Sizes, dtype: str) -> Any:
+        if (
+            empty_on_current_gpu
+            and like.is_cuda
+            and like.get_device() == torch._C._cuda_getDevice()
+        ):
+            return empty_on_current_gpu(shape, strides, types[dtype])
+        return like.new_empty_strided(shape, strides, dtype=types[dtype])
 
     # Tensor.__dlpack__ and torch.cuda.current_stream each cost more than a launch.
     stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
@@ -73,7 +85,7 @@ def _torch() -> Framework:
 def _cupy() -> Framework:
     import cupy
 
-    def empty(like: Any, shape: tuple[int, ...], dtype: str) -> Any:
+    def empty(like: Any, shape: _Sizes, strides: _Sizes, dtype: str) -> Any:
         with like.device:
             return cupy.empty(shape, dtype)
 

@@ -7,6 +7,7 @@
 
 #include "opk/internal/container.h"
 
+#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -184,7 +185,14 @@ private:
   }
 
   nb::object allocate(std::span<int64_t> shape, nb::handle dtype) const {
-    return framework->empty(leader, makeTuple(shape), dtype);
+    int64_t strides[format::kMaxRank];
+    int64_t stride = 1;
+    for (size_t axis = shape.size(); axis-- > 0;) {
+      strides[axis] = stride;
+      stride *= std::max<int64_t>(shape[axis], 1);
+    }
+    return framework->empty(leader, makeTuple(shape),
+                            makeTuple(std::span(strides, shape.size())), dtype);
   }
 
   void addResults() {
