@@ -166,6 +166,40 @@ class TestShapes:
         forward, *weights = check(model, [normal(70)]).split("func.func private")
         assert len(weights) == 2 and "dense" not in forward
 
+    def test_channel_norms_take_dynamic_extents(self, check):
+        model = """(float[N,4,W] x, float[4] w, float[4] b)
+            => (float[N,4,W] y, float[N,4,W] z) {
+            square = Mul(w, w)
+            y = BatchNormalization(x, w, b, b, square)
+            z = GroupNormalization <num_groups = 2> (x, w, b)
+        }"""
+        check(model, [normal(3, 4, 5), normal(4), normal(4)], opset=21)
+
+
+class TestLocalFunctions:
+    MODEL = """(float[N,3] x) => (float[N,3] y) {
+        t = custom.Outer <slope = 0.5> (x)
+        y = custom.Outer <slope = 3.0> (t)
+    }
+    <domain: "custom", opset_import: ["" : 18, "custom" : 1]>
+    Outer <slope> (a) => (b) {
+        t = custom.Inner(a)
+        b = LeakyRelu <alpha: float = @slope> (t)
+    }
+    <domain: "custom", opset_import: ["" : 18, "custom" : 1]>
+    Inner (a) => (b) { b = Neg(a) }"""
+
+    def test_they_are_inlined(self, check):
+        assert ops_in(check(self.MODEL, [normal(2, 3)])) == ["prelu", "prelu"]
+
+    @pytest.mark.parametrize(
+        ("old", "new", "cause"),
+        [("Neg", "custom.Inner", "Cycle"), ("Inner(a)", "Inner(a, a)", "Number of")],
+    )
+    def test_a_bad_call_is_refused(self, check, old, new, cause):
+        with pytest.raises(Failed, match=f"functions cannot be inlined: {cause}"):
+            check(self.MODEL.replace(old, new))
+
 
 class TestWindowsOfData:
     MODEL = """(float[6,5] x, int64[1] i) => (float[2,3] y)

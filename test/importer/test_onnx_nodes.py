@@ -44,7 +44,7 @@ LEFT_OUT = {
     r"identity_(opt|sequence)": "is not a tensor",
     r"if_opt|if_seq|loop13_seq|loop16_seq_none": "Sequence(Construct|Insert)",
     r"(edge|reflect|wrap)_pad": "opk has no padding of the mode",
-    r"training_dropout.*": "is in training mode",
+    r"training_dropout.*|batchnorm_.*_training_mode": "is in training mode",
 }
 
 

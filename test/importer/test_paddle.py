@@ -97,6 +97,16 @@ CASES = {
         F.dropout(x, 0.25, training=False),
         F.dropout(x, 0.25, training=False, mode="downscale_in_infer"),
     ],
+    "more_activations": lambda x: [
+        *(f(x * 4) for f in (F.swish, F.relu6, F.selu, F.hardswish, F.softsign)),
+        *(F.elu(x, 0.5), F.celu(x, 0.5), F.hardtanh(x, -1, 0.5), F.hardsigmoid(x * 4)),
+    ],
+    "channel_norms": lambda x, v: [
+        F.batch_norm(x, v * 2, v * v, v + 1, v - 1, data_format="NCL"),
+        F.batch_norm(x, v * 3, v * v, epsilon=0.1, data_format="NLC"),
+        F.instance_norm(x, weight=v, bias=v + 1),
+        F.group_norm(x, 2, weight=v, bias=v + 1, data_format="NCL"),
+    ],
     "layer_norm": lambda x, y, v: [
         F.layer_norm(x, [4], v, v * 2),
         F.layer_norm(x, [4, 4], y[0].flatten(), epsilon=1e-3),

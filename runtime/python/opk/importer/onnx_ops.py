@@ -10,7 +10,17 @@ from onnx import TensorProto
 
 from .graph import Constant, Rule
 from .ir import FLOATS, Tensor, may_equal, require
-from .ops import control, known, maps, movement, reductions, scalars, windows
+from .ops import (
+    activations,
+    control,
+    known,
+    maps,
+    movement,
+    norms,
+    reductions,
+    scalars,
+    windows,
+)
 from .ops.control import Body
 from .ops.known import Integers, constant, constants, integers, number, only_number
 from .ops.scalars import sizes
@@ -66,7 +76,7 @@ def _is_inf(x: Tensor, detect_negative: int = 1, detect_positive: int = 1) -> Te
 
 def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
     require(approximate in ("none", "tanh"), f"has no form {approximate!r}")
-    return maps.gelu(x, approximate == "tanh")
+    return activations.gelu(x, approximate == "tanh")
 
 
 def _prelu(x: Tensor, slope: Tensor) -> Tensor:
@@ -77,8 +87,10 @@ def _prelu(x: Tensor, slope: Tensor) -> Tensor:
     if x.dtype not in FLOATS or len(along) > 1:
         return maps.where(maps.greater(x, 0), x, maps.multiply(slope, x))
     if not along:
-        return maps.prelu(x, movement.reshape(slope, []))
-    return maps.prelu(x, movement.flatten(slope, 0, slope.rank), x.axis(along[0]))
+        return activations.prelu(x, movement.reshape(slope, []))
+    return activations.prelu(
+        x, movement.flatten(slope, 0, slope.rank), x.axis(along[0])
+    )
 
 
 def _reduction(
@@ -133,10 +145,10 @@ def _layer_norm(
     stash_type: int = TensorProto.FLOAT,
 ) -> list[Tensor]:
     axis = x.axis(axis)
-    if all(reductions.is_row(w, x, axis) for w in (scale, bias) if w):
-        y, mean, variance = reductions.layer_norm(x, scale, bias, epsilon, axis)
+    if all(norms.is_row(w, x, axis) for w in (scale, bias) if w):
+        y, mean, variance = norms.layer_norm(x, scale, bias, epsilon, axis)
     else:
-        y, mean, variance = reductions.layer_norm(x, None, None, epsilon, axis)
+        y, mean, variance = norms.layer_norm(x, None, None, epsilon, axis)
         y = maps.multiply(y, scale)
         y = maps.add(y, bias) if bias else y
     inverse_deviation = maps.rsqrt(maps.add(variance, epsilon))
@@ -144,6 +156,18 @@ def _layer_norm(
         maps.cast(movement.unsqueeze(z, range(axis, x.rank)), dtype_name(stash_type))
         for z in (mean, inverse_deviation)
     ]
+
+
+def _batch_norm(
+    x: Tensor,
+    *weights: Tensor,
+    epsilon: float = 1e-5,
+    momentum: float = 0.9,
+    training_mode: int = 0,
+) -> Tensor:
+    require(not training_mode, "is in training mode")
+    scale, bias, mean, variance = weights
+    return norms.batch_norm(x, scale, bias, mean, variance, epsilon)
 
 
 def _reshape(x: Tensor, shape: Tensor, allowzero: int = 0) -> Tensor:
@@ -324,20 +348,36 @@ RULES: dict[str, Rule] = {
     "BitwiseNot": maps.bit_not,
     "Where": maps.where,
     # Activations and norms
-    "Relu": lambda x: maps.maximum(x, 0),
-    "LeakyRelu": lambda x, alpha=0.01: maps.leaky_relu(x, alpha),
+    "Relu": activations.relu,
+    "LeakyRelu": lambda x, alpha=0.01: activations.leaky_relu(x, alpha),
     "PRelu": _prelu,
     "Gelu": _gelu,
-    "Sigmoid": maps.sigmoid,
-    "Softplus": maps.softplus,
-    "Swish": lambda x, alpha=1.0: maps.multiply(
-        x, maps.sigmoid(maps.multiply(x, alpha))
+    "Sigmoid": activations.sigmoid,
+    "Softplus": activations.softplus,
+    "Swish": activations.swish,
+    "Elu": activations.elu,
+    "Celu": activations.celu,
+    "Selu": lambda x, alpha=1.6732632, gamma=1.050701: activations.selu(
+        x, alpha, gamma
     ),
+    "HardSigmoid": lambda x, alpha=0.2, beta=0.5: activations.hard_sigmoid(
+        x, alpha, beta
+    ),
+    "HardSwish": activations.hard_swish,
+    "Softsign": activations.softsign,
+    "Mish": activations.mish,
     "Softmax": lambda x, axis=-1: reductions.softmax(x, axis),
     "LogSoftmax": lambda x, axis=-1: reductions.softmax(x, axis, log=True),
     "LayerNormalization": _layer_norm,
     "RMSNormalization": lambda x, scale, axis=-1, epsilon=1e-5, stash_type=1: (
-        reductions.rms_norm(x, scale, epsilon, axis)
+        norms.rms_norm(x, scale, epsilon, axis)
+    ),
+    "BatchNormalization": _batch_norm,
+    "InstanceNormalization": lambda x, scale, bias, epsilon=1e-5: norms.instance_norm(
+        x, scale, bias, epsilon
+    ),
+    "GroupNormalization": lambda x, scale, bias, num_groups, epsilon=1e-5, stash_type=1: (
+        norms.group_norm(x, scale, bias, epsilon, num_groups)
     ),
     # Reductions and scans
     "ReduceSum": _reduction("reduce_sum"),

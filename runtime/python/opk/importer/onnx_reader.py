@@ -6,7 +6,7 @@ from typing import Any
 
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
-from onnx import checker, defs, helper, numpy_helper, shape_inference
+from onnx import checker, defs, helper, inliner, numpy_helper, shape_inference
 
 from . import literals, onnx_ops
 from .graph import Constant, Graph, Model, Node, Rule, Type, label, refusing
@@ -142,9 +142,22 @@ class _Reader:
         return {name: type for name, type in inferred.items() if type.shape is not None}
 
 
+def _load(path: Path) -> onnx.ModelProto:
+    proto = onnx.load(path, format="protobuf", load_external_data=False)
+    # The inliner takes at most 2 GB, so it comes before the weights.
+    if proto.functions:
+        try:
+            proto = inliner.inline_local_functions(proto, convert_version=True)
+        except (checker.ValidationError, RuntimeError) as error:
+            cause = _first_line(error).rpartition("` failed: ")[2]
+            raise Refusal(f"its functions cannot be inlined: {cause}") from None
+    onnx.load_external_data_for_model(proto, str(path.absolute().parent))
+    return proto
+
+
 def read(path: Path) -> Model:
     try:
-        proto = onnx.load(path, format="protobuf")
+        proto = _load(path)
         reader = _Reader(proto)
     except (DecodeError, checker.ValidationError, TypeError, ValueError) as error:
         raise Refusal(f"is not a whole ONNX model: {_first_line(error)}") from None

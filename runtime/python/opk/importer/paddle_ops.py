@@ -10,7 +10,16 @@ import numpy as np
 
 from .graph import Rule
 from .ir import FLOATS, Tensor, require
-from .ops import control, maps, movement, reductions, scalars, windows
+from .ops import (
+    activations,
+    control,
+    maps,
+    movement,
+    norms,
+    reductions,
+    scalars,
+    windows,
+)
 from .ops.control import Body
 from .ops.known import Integers, constant, constants, integers, number, only_number
 from .ops.scalars import sizes
@@ -73,11 +82,44 @@ def _dropout(
 
 def _prelu(x: Tensor, alpha: Tensor, *, data_format: str, mode: str) -> Tensor:
     if mode == "all":
-        return maps.prelu(x, movement.reshape(alpha, []))
+        return activations.prelu(x, movement.reshape(alpha, []))
     if mode == "channel":
         axis = x.axis(-1 if data_format == "NHWC" else 1)
-        return maps.prelu(x, movement.reshape(alpha, [-1]), axis)
-    return maps.prelu(x, movement.reshape(alpha, sizes(x)[1:]))
+        return activations.prelu(x, movement.reshape(alpha, [-1]), axis)
+    return activations.prelu(x, movement.reshape(alpha, sizes(x)[1:]))
+
+
+def _batch_norm(
+    x: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    *,
+    is_test: bool,
+    momentum: float,
+    epsilon: float,
+    data_format: str,
+    use_global_stats: bool,
+    trainable_statistics: bool,
+) -> Tensor:
+    is_fixed = use_global_stats or (is_test and not trainable_statistics)
+    require(is_fixed, "is in training mode")
+    axis = 1 if data_format.startswith("NC") else -1
+    return norms.batch_norm(x, scale, bias, mean, variance, epsilon, axis)
+
+
+def _group_norm(
+    x: Tensor,
+    scale: Tensor | None,
+    bias: Tensor | None,
+    *,
+    epsilon: float,
+    groups: int,
+    data_format: str,
+) -> Tensor:
+    require(data_format.startswith("NC"), f"opk has no group norm in {data_format!r}")
+    return norms.group_norm(x, scale, bias, epsilon, groups)
 
 
 def _reduce(
@@ -348,17 +390,29 @@ RULES: dict[str, Rule] = {
     "bitwise_not": maps.bit_not,
     "where": maps.where,
     # Activations and norms
-    "relu": lambda x: maps.maximum(x, 0),
-    "leaky_relu": lambda x, negative_slope: maps.leaky_relu(x, negative_slope),
+    "relu": activations.relu,
+    "leaky_relu": lambda x, negative_slope: activations.leaky_relu(x, negative_slope),
     "prelu": _prelu,
-    "gelu": maps.gelu,
-    "sigmoid": maps.sigmoid,
-    "silu": lambda x: maps.multiply(x, maps.sigmoid(x)),
+    "gelu": activations.gelu,
+    "sigmoid": activations.sigmoid,
+    "silu": activations.swish,
+    "swish": activations.swish,
+    "relu6": lambda x: activations.hard_tanh(x, 0, 6),
+    "elu": activations.elu,
+    "celu": activations.celu,
+    "selu": activations.selu,
+    "hardtanh": lambda x, t_min, t_max: activations.hard_tanh(x, t_min, t_max),
+    "hardsigmoid": activations.hard_sigmoid,
+    "hardswish": activations.hard_swish,
+    "softsign": activations.softsign,
     "softmax": lambda x, axis: reductions.softmax(x, axis),
     "log_softmax": lambda x, axis: reductions.softmax(x, axis, log=True),
-    "layer_norm": lambda x, scale, bias, epsilon, begin_norm_axis: (
-        reductions.layer_norm(x, scale, bias, epsilon, begin_norm_axis)
+    "layer_norm": lambda x, scale, bias, epsilon, begin_norm_axis: norms.layer_norm(
+        x, scale, bias, epsilon, begin_norm_axis
     ),
+    "batch_norm": _batch_norm,
+    "instance_norm": norms.instance_norm,
+    "group_norm": _group_norm,
     # Reductions
     "sum": _sum,
     "prod": partial(_reduce, "reduce_prod"),

@@ -117,7 +117,8 @@ class _Block:
                 self.define(x["%"], x) if x["%"] else "" for x in entry["O"]
             ]
             self.nodes.append(node)
-            if op.endswith("_") and node.outputs and inputs:
+            # batch_norm_ overwrites only its statistics, and only in training.
+            if op.endswith("_") and op != "batch_norm_" and node.outputs and inputs:
                 self.overwrite(inputs[op == "assign_out_"], node.outputs[0])
             self.correct(node)
 

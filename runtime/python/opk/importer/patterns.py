@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from .ir import FLOATS, Tensor
-from .ops import maps, reductions
+from .ops import activations, norms
 from .ops.known import only_number
 
 ARITHMETIC = ("opk.add", "opk.sub", "opk.mul", "opk.div")
@@ -86,7 +86,7 @@ def _gelu(y: Tensor) -> Tensor | None:
                         and _is(_expand(y, x, g), GELU, y.dtype)
                         and _is(_expand(argument, x, g), wanted, y.dtype)
                     ):
-                        return maps.gelu(x, approximate=name == "math.tanh")
+                        return activations.gelu(x, approximate=name == "math.tanh")
     return None
 
 
@@ -152,7 +152,7 @@ def _layer_norm(y: Tensor) -> Tensor | None:
                 and epsilon >= 0
                 and _is_variance(variance, rows)
             ):
-                return reductions.layer_norm(rows[0], None, None, epsilon, rows[1])[0]
+                return norms.layer_norm(rows[0], None, None, epsilon, rows[1])[0]
     return None
 
 
@@ -165,9 +165,9 @@ def _affine_layer_norm(y: Tensor) -> Tensor | None:
             x, given = normal.op.tensors[0], normal.op.attributes
             axis = given["begin_norm_axis"]
             is_free = not given["bias"] and not (name == "opk.mul" and given["scale"])
-            if is_free and None not in w.shape and reductions.is_row(w, x, axis):
+            if is_free and None not in w.shape and norms.is_row(w, x, axis):
                 scale, bias = (w, None) if name == "opk.mul" else (given["scale"], w)
-                return reductions.layer_norm(x, scale, bias, given["epsilon"], axis)[0]
+                return norms.layer_norm(x, scale, bias, given["epsilon"], axis)[0]
     return None
 
 

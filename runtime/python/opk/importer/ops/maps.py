@@ -39,7 +39,7 @@ def broadcast_shape(*shapes: Sequence[int | None]) -> Shape:
     return tuple(result)
 
 
-def _tensors(operands: Sequence[Operand]) -> list[Tensor]:
+def as_tensors(operands: Sequence[Operand]) -> list[Tensor]:
     given = [x for x in operands if isinstance(x, Tensor)]
     dtype = given[0].dtype
     require(all(x.dtype == dtype for x in given), f"mixes the types {types(given)}")
@@ -92,7 +92,7 @@ class Map:
     on_scalars: Callable[..., Any] | None = None
 
     def __call__(self, *operands: Operand) -> Tensor:
-        inputs = _tensors(operands)
+        inputs = as_tensors(operands)
         result = self._build(inputs)
         is_linear = self.on_scalars in (operator.add, operator.sub, operator.mul)
         if self.on_arrays and all(map(is_constant, inputs)):
@@ -167,7 +167,7 @@ floor = Map("math.floor", on_arrays=np.floor)
 ceil = Map("math.ceil", on_arrays=np.ceil)
 sqrt = Map("math.sqrt", on_arrays=np.sqrt)
 round_even = Map("math.roundeven", on_arrays=np.rint)
-rsqrt, exp, log1p = Map("math.rsqrt"), Map("math.exp"), Map("math.log1p")
+rsqrt, expm1, log1p = Map("math.rsqrt"), Map("math.expm1"), Map("math.log1p")
 
 # The functions that ONNX, Paddle and the math dialect all call by one name.
 MATH = {
@@ -206,9 +206,15 @@ def cast(x: Tensor, dtype: str) -> Tensor:
     return result
 
 
+def widen(x: Tensor) -> Tensor:
+    """Makes f32 of a half, for a formula of several steps."""
+    x.expect(FLOATS)
+    return cast(x, "f64" if x.dtype == "f64" else "f32")
+
+
 def where(mask: Tensor, x: Operand, y: Operand) -> Tensor:
     mask.expect(["i1"])
-    inputs = [mask, *_tensors([x, y])]
+    inputs = [mask, *as_tensors([x, y])]
     shape = broadcast_shape(*(z.shape for z in inputs))
     result = opk("where", inputs, (inputs[1].dtype, shape))
     if is_constant(mask):
@@ -269,27 +275,3 @@ def power(x: Tensor, exponent: Operand) -> Tensor:
 def clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> Tensor:
     x = maximum(x, low) if low else x
     return minimum(x, high) if high else x
-
-
-def sigmoid(x: Tensor) -> Tensor:
-    wide = cast(x, "f64" if x.dtype == "f64" else "f32")
-    return cast(divide(1, add(exp(negate(wide)), 1)), x.dtype)
-
-
-def softplus(x: Tensor) -> Tensor:
-    return add(maximum(x, 0), log1p(exp(negate(absolute(x)))))
-
-
-def gelu(x: Tensor, approximate: bool = False) -> Tensor:
-    x.expect(FLOATS)
-    return opk("gelu", [x], (x.dtype, x.shape), approximate=approximate)
-
-
-def prelu(x: Tensor, slope: Tensor, axis: int | None = None) -> Tensor:
-    """`slope` is as `opk.prelu` takes it."""
-    x.expect(FLOATS)
-    return opk("prelu", _tensors([x, slope]), (x.dtype, x.shape), axis=axis)
-
-
-def leaky_relu(x: Tensor, slope: float) -> Tensor:
-    return prelu(x, constant(slope, x.dtype))

@@ -1,4 +1,4 @@
-"""Operations along axes: reductions, norms, scans, and those on matrices."""
+"""Operations along axes: reductions, scans, and those on matrices."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from ..ir import FLOATS, NUMBERS, STORAGE, Tensor, may_equal, require
-from . import maps, movement
 from .known import folded
 from .syntax import opk, opk_results
 
@@ -90,56 +89,3 @@ def matrix_rank(x: Tensor, **attributes: Any) -> Tensor:
     x.expect(FLOATS)
     require(x.rank >= 2, f"needs matrices, not {x.type}")
     return opk("matrix_rank", [x], ("i64", x.shape[:-2]), **attributes)
-
-
-def is_row(w: Tensor, x: Tensor, axis: int) -> bool:
-    """Whether `w` can be the scale or bias of a norm of `x` from `axis` on."""
-    extra = max(0, w.rank - (x.rank - axis))
-    return (
-        w.dtype == x.dtype
-        and w.rank <= x.rank
-        and all(extent == 1 for extent in w.shape[:extra])
-        and may_equal(w.shape[extra:], x.shape[axis:])
-        and all(
-            own == n or own not in (1, None)
-            for own, n in zip(w.shape[extra:], x.shape[axis:], strict=True)
-        )
-    )
-
-
-def _row(w: Tensor | None) -> Tensor | None:
-    return w and movement.flatten(w, 0, w.rank)
-
-
-def _shortest(epsilon: float) -> float:
-    """Formats keep it as an f32, which 1e-05 describes better than 9.99...e-06."""
-    short = float(str(np.float32(epsilon)))
-    return short if float(np.float32(epsilon)) == epsilon else epsilon
-
-
-def layer_norm(
-    x: Tensor, scale: Tensor | None, bias: Tensor | None, epsilon: float, axis: int
-) -> list[Tensor]:
-    """Gives the result, the mean and the variance."""
-    x.expect(FLOATS)
-    axis = x.axis(axis)
-    statistic = "f64" if x.dtype == "f64" else "f32", x.shape[:axis]
-    return opk_results(
-        "layer_norm",
-        [x],
-        [(x.dtype, x.shape), statistic, statistic],
-        scale=_row(scale),
-        bias=_row(bias),
-        epsilon=_shortest(epsilon),
-        begin_norm_axis=axis,
-    )
-
-
-def rms_norm(x: Tensor, scale: Tensor, epsilon: float, axis: int) -> Tensor:
-    """`scale` broadcasts to `x`, and the result has its element type."""
-    x.expect(FLOATS)
-    axis = x.axis(axis)
-    row = _row(scale) if is_row(scale, x, axis) else None
-    attributes = {"epsilon": _shortest(epsilon), "begin_norm_axis": axis}
-    y = opk("rms_norm", [x], (x.dtype, x.shape), scale=row, **attributes)
-    return y if row else maps.multiply(maps.cast(y, scale.dtype), scale)
