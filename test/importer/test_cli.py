@@ -2,18 +2,21 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import onnx
+import paddle
 import pytest
 from opk.importer import onnx_ops, paddle_ops
 
 from tools import (
     Failed,
     assert_agree,
+    compiled,
     opk_import,
     ops_in,
     run,
@@ -22,6 +25,8 @@ from tools import (
     tool,
 )
 
+SOURCE = Path(__file__).parents[2]
+MANUAL = (SOURCE / "docs/importing.md").read_text()
 NEGATE = "(float[2] x) => (float[2] y) { y = Neg(x) }"
 RESHAPE = "(float[6] x, int64[2] s) => (float[A,B] y) { y = Reshape(x, s) }"
 
@@ -254,8 +259,22 @@ def test_names_stay_text(tmp_path, options):
         assert [x["name"] for x in step["inputs"] + step["outputs"]] == names
 
 
+def test_the_manuals_commands_work(tmp_path):
+    model = save_onnx(tmp_path, NEGATE)
+    shutil.copy(model, tmp_path / "head.onnx")
+    spec = paddle.static.InputSpec([None, 4])
+    paddle.jit.save(paddle.nn.Linear(4, 4), str(tmp_path / "encoder"), [spec])
+    pages = (SOURCE / "README.md").read_text() + MANUAL
+    commands = re.findall(r"^opk-import (.*?) +# Writes (.*)", pages, re.MULTILINE)
+    assert len(commands) == 3
+    for arguments, promise in commands:
+        assert command(tmp_path, *arguments.split()).returncode == 0
+        for name in re.findall(r"[\w-]+\.\w+", promise):
+            assert (tmp_path / name).is_file()
+    compiled(tmp_path / "encoder.mlir")
+
+
 def test_the_manual_lists_every_op():
-    manual = (Path(__file__).parents[2] / "docs/importing.md").read_text()
-    rows = re.findall(r"\| .* \| (.*) \| (.*) \|", manual.partition("## Ops")[2])[1:]
+    rows = re.findall(r"\| .* \| (.*) \| (.*) \|", MANUAL.partition("## Ops")[2])[1:]
     for column, table in enumerate([onnx_ops.RULES, paddle_ops.RULES]):
         assert {op for row in rows for op in row[column].split(", ")} == set(table)

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 
 import huggingface_hub
 import numpy as np
@@ -195,26 +196,15 @@ def test_division(tmp_path, name):
     assert_agrees_with_onnx_runtime(model, program, steps, X)
 
 
-def test_manifest(tmp_path):
+def test_the_manifest_is_as_the_manual_shows(tmp_path):
     graph = """(float[N,2] x, float[2,3] w) => (float[N,3] y) {
         ["the product"] a = MatMul(x, w)
         y = Relu(a)
     }"""
     _, steps = divide(save_onnx(tmp_path, graph), tmp_path)
-    assert steps == [
-        {
-            "node": 0,
-            "op": "MatMul",
-            "name": "the product",
-            "reason": "opk lacks this op",
-        },
-        {
-            "function": "subgraph_0",
-            "inputs": [{"name": "a", "type": "f32", "shape": [None, 3]}],
-            "outputs": [{"name": "y", "type": "f32", "shape": [None, 3]}],
-            "nodes": [1],
-        },
-    ]
+    manual = (Path(__file__).parents[2] / "docs/importing.md").read_text()
+    shown = manual.partition("```json")[2].partition("```")[0]
+    assert steps == json.loads(shown)["steps"]
 
 
 def test_nothing_to_import_is_refused(tmp_path):

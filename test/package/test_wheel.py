@@ -32,9 +32,9 @@ def environment(build, git_url, scratch):
 @pytest.fixture
 def run(environment, tmp_path):
     """Runs a program of the environment, with no variable that points elsewhere."""
-    variables = {"HOME": str(tmp_path), "PATH": os.defpath}
-    return lambda name, *arguments: subprocess.check_output(
-        [environment / "bin" / name, *arguments], text=True, env=variables, cwd=tmp_path
+    variables = {"HOME": str(tmp_path), "PATH": f"{environment}/bin:{os.defpath}"}
+    return lambda *command: subprocess.check_output(
+        command, text=True, env=variables, cwd=tmp_path
     )
 
 
@@ -46,6 +46,24 @@ def test_a_pages_example_prints_what_it_says(run, page):
     said = re.findall(r"print\(.*\)  # (.*)", example)
     assert said
     assert run("python", "-c", example).splitlines() == said
+
+
+def test_the_tutorial(run, tmp_path):
+    """A block of text holds lines of the output before it, with ... for any text."""
+    page = (SOURCE / "docs/tutorial.md").read_text()
+    blocks = re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL)
+    assert {language for language, _ in blocks} == {"mlir", "sh", "python", "text"}
+    output = ""
+    for language, block in blocks:
+        if language == "mlir":
+            (tmp_path / block.split()[1]).write_text(block)
+        elif language == "text":
+            lines = iter(output.splitlines())
+            for said in block.splitlines():
+                pattern = ".*".join(map(re.escape, said.split("...")))
+                assert any(re.fullmatch(pattern, line) for line in lines), output
+        else:
+            output = run(language, "-ec" if language == "sh" else "-c", block)
 
 
 def test_the_tools_run(run):

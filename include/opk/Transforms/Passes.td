@@ -19,6 +19,10 @@ def Opk_ChipOption : Option<"chip", "chip", "std::string", [{"sm_90"}],
 
 def VerifyProgramPass : Pass<"opk-verify-program", "::mlir::ModuleOp"> {
   let summary = "Refuses a module that is not an opk program";
+  let description = [{
+    A program is functions of one block, on the supported types, made of `opk` ops, glue
+    and calls that do not recurse. The pass changes nothing.
+  }];
 }
 
 def ResolveShapesPass : Pass<"opk-resolve-shapes", "::mlir::func::FuncOp"> {
@@ -33,6 +37,11 @@ def ResolveShapesPass : Pass<"opk-resolve-shapes", "::mlir::func::FuncOp"> {
 
 def DecomposePass : Pass<"opk-decompose", "::mlir::ModuleOp"> {
   let summary = "Turns each op into a kernel, and each tensor into a buffer";
+  let description = [{
+    A `kernel.run` is a formula at each point of a domain, with loads, stores and
+    reductions. Conditionals and loops become `plan.if` and `plan.while`. No later pass
+    knows an op by name.
+  }];
   let dependentDialects = [
     "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
     "::mlir::memref::MemRefDialect", "::mlir::opk::kernel::KernelDialect",
@@ -91,10 +100,18 @@ def SpecializePass : Opk_FunctionPass<"opk-specialize"> {
 
 def SplitReductionsPass : Opk_FunctionPass<"opk-split-reductions"> {
   let summary = "Splits a reduction of grid scope into partial and final stages";
+  let description = [{
+    The blocks of a launch cannot wait for each other. So each stores a partial state, and
+    a second kernel merges these in a fixed order.
+  }];
 }
 
 def PlanMemoryPass : Opk_FunctionPass<"opk-plan-memory"> {
   let summary = "Places buffers in the workspace, reusing the space of dead ones";
+  let description = [{
+    Each buffer that is not an argument or a result gets a `plan.place` at an offset that
+    the host computes, and `plan.workspace` gives the total.
+  }];
 }
 
 def TilePass : Opk_FunctionPass<"opk-tile"> {
@@ -108,14 +125,25 @@ def TilePass : Opk_FunctionPass<"opk-tile"> {
 
 def VectorizePass : Opk_FunctionPass<"opk-vectorize"> {
   let summary = "Widens tiles to vectors, with contiguous, uniform or gathered accesses";
+  let description = [{
+    It assumes of an access only what the variant's guard has checked.
+  }];
 }
 
 def DistributePass : Opk_FunctionPass<"opk-distribute"> {
   let summary = "Rewrites tiles as the work of one thread, with its loads first";
+  let description = [{
+    A tile becomes arithmetic on thread numbers, once for each vector that the schedule
+    unrolls. Work that it cannot distribute is an error.
+  }];
 }
 
 def LowerWarpReducePass : Opk_FunctionPass<"opk-lower-warp-reduce"> {
   let summary = "Lowers exchanges to shuffles, shared memory and cluster stores";
+  let description = [{
+    Lanes merge by shuffles, warps through shared memory, and the blocks of a cluster by
+    asynchronous stores into each other's shared memory.
+  }];
 }
 
 def ChainLaunchesPass : Opk_FunctionPass<"opk-chain-launches"> {
@@ -126,10 +154,17 @@ def ChainLaunchesPass : Opk_FunctionPass<"opk-chain-launches"> {
 
 def LowerAccessesPass : Opk_FunctionPass<"opk-lower-accesses"> {
   let summary = "Lowers offsets to arithmetic, and accesses to pointers";
+  let description = [{
+    A buffer becomes one bare pointer, and each vector access states its alignment.
+  }];
 }
 
 def OutlineKernelsPass : Pass<"opk-outline-kernels", "::mlir::ModuleOp"> {
   let summary = "Moves each launch's body into a `gpu.func`, sharing equal ones";
+  let description = [{
+    It sets launch bounds and the pointers' attributes, and moves into the kernel the scalar
+    arithmetic that the host plan cannot evaluate.
+  }];
   let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::NVVM::NVVMDialect"];
   let options = [
@@ -139,6 +174,9 @@ def OutlineKernelsPass : Pass<"opk-outline-kernels", "::mlir::ModuleOp"> {
 
 def ExpandMathPass : Pass<"opk-expand-math"> {
   let summary = "Chooses the cheapest instructions that each result's accuracy allows";
+  let description = [{
+    Only f32 is expanded. What is left goes to libdevice.
+  }];
   let dependentDialects = ["::mlir::arith::ArithDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::math::MathDialect", "::mlir::scf::SCFDialect",
                            "::mlir::vector::VectorDialect"];

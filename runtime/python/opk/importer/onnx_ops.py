@@ -170,6 +170,17 @@ def _batch_norm(
     return norms.batch_norm(x, scale, bias, mean, variance, epsilon)
 
 
+def _group_norm(
+    x: Tensor,
+    scale: Tensor,
+    bias: Tensor,
+    num_groups: int,
+    epsilon: float = 1e-5,
+    stash_type: int = TensorProto.FLOAT,
+) -> Tensor:
+    return norms.group_norm(x, scale, bias, epsilon, num_groups)
+
+
 def _reshape(x: Tensor, shape: Tensor, allowzero: int = 0) -> Tensor:
     extents = integers(shape, "shape")
     return movement.reshape(
@@ -376,9 +387,7 @@ RULES: dict[str, Rule] = {
     "InstanceNormalization": lambda x, scale, bias, epsilon=1e-5: norms.instance_norm(
         x, scale, bias, epsilon
     ),
-    "GroupNormalization": lambda x, scale, bias, num_groups, epsilon=1e-5, stash_type=1: (
-        norms.group_norm(x, scale, bias, epsilon, num_groups)
-    ),
+    "GroupNormalization": _group_norm,
     # Reductions and scans
     "ReduceSum": _reduction("reduce_sum"),
     "ReduceProd": _reduction("reduce_prod"),

@@ -1,20 +1,12 @@
-#!/usr/bin/env python3
-"""Writes docs/ops.md from template.md and the ops' definitions in ODS."""
+"""Describes the ops, from their definitions in ODS."""
 
-import argparse
-import json
 import re
-import shutil
-import subprocess
 import sys
-from pathlib import Path
 from string import Template
-from typing import Any
 
-HERE = Path(__file__).resolve().parent
-SOURCE = HERE.parents[1]
-DEFINITIONS = SOURCE / "include/opk/Dialect/Opk"
-PAGE = SOURCE / "docs/ops.md"
+from definitions import INCLUDE, Record, list_subclasses, locate, read_records, unindent
+
+DEFINITIONS = INCLUDE / "opk/Dialect/Opk"
 
 # What the page calls each constraint. Any other goes by its summary in ODS.
 KINDS = {
@@ -30,31 +22,6 @@ KINDS = {
 }
 HOST_PREFIX = "dynamic_"
 
-Record = dict[str, Any]
-
-
-def read_records() -> dict[str, Record]:
-    tblgen = shutil.which("llvm-tblgen-22") or shutil.which("llvm-tblgen")
-    if not tblgen:
-        sys.exit("llvm-tblgen, of LLVM 22, is not on the PATH")
-    includes = [SOURCE / "include", Path(tblgen).resolve().parents[1] / "include"]
-    command = [tblgen, "--dump-json", str(DEFINITIONS / "OpkOps.td")]
-    command += [f"-I{folder}" for folder in includes]
-    process = subprocess.run(command, stdout=subprocess.PIPE, check=False)
-    if process.returncode != 0:
-        sys.exit("llvm-tblgen cannot read the definitions")
-    records: dict[str, Record] = json.loads(process.stdout)
-    return records
-
-
-def unindent(description: str) -> str:
-    return re.sub(r"^ {1,4}", "", description, flags=re.MULTILINE).strip()
-
-
-def locate(op: Record) -> tuple[str, int]:
-    file, line = op["!locs"][0].split(":")
-    return file, int(line)
-
 
 def get_title(file: str) -> str:
     """A section is named by the first line of the file that defines its ops."""
@@ -64,12 +31,11 @@ def get_title(file: str) -> str:
     return header[1]
 
 
-class Reference:
-    def __init__(self, records: dict[str, Record]) -> None:
-        self.records = records
-        ops = [r for r in records.values() if isinstance(r, dict) and "opName" in r]
+class OpReference:
+    def __init__(self) -> None:
+        self.records = records = read_records(DEFINITIONS / "OpkOps.td")
         self.sections: dict[str, list[Record]] = {}
-        for op in sorted(ops, key=locate):
+        for op in list_subclasses(records, "Op"):
             self.sections.setdefault(get_title(locate(op)[0]), []).append(op)
 
     def get_kind(self, record: Record) -> str:
@@ -119,31 +85,14 @@ class Reference:
         bullets = "\n".join(f"- {key}: {text}" for key, text in lists.items() if text)
         return f"### {op['opName']}\n\n{op['summary']}.\n\n{bullets}\n\n{description}"
 
-    def write_page(self) -> str:
+    def fill(self, template: Template) -> str:
         index, body = ["| family | ops |", "|---|---|"], []
         for title, ops in self.sections.items():
             links = (f"[`{op['opName']}`](#{op['opName']})" for op in ops)
             index.append(f"| {title} | {', '.join(links)} |")
             body += [f"## {title}", *map(self.describe_op, ops)]
-        return Template((HERE / "template.md").read_text(encoding="utf-8")).substitute(
+        return template.substitute(
             index="\n".join(index),
             dialect=unindent(self.records["Opk_Dialect"]["description"]),
             ops="\n\n".join(body),
         )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--check", action="store_true", help="write nothing, and fail if it is stale"
-    )
-    check = parser.parse_args().check
-    page = Reference(read_records()).write_page().encode()
-    if not check:
-        PAGE.write_bytes(page)
-    elif not PAGE.exists() or PAGE.read_bytes() != page:
-        sys.exit("docs/ops.md is stale: run tools/op-reference/generate.py")
-
-
-if __name__ == "__main__":
-    main()
