@@ -14,6 +14,7 @@ nanobind_add_module(
   src/Errors.cpp
   src/Function.cpp
   src/Gpu.cpp
+  src/Needs.cpp
   src/Program.cpp
   src/Tensor.cpp)
 set_target_properties(OpkPython PROPERTIES OUTPUT_NAME _native

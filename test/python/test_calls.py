@@ -37,6 +37,14 @@ def test_workspace_is_allocated(module):
     assert module.sum(np.ones(300_000, np.float32)) == 300_000
 
 
+def test_sizes_follow_each_calls_arguments(module):
+    for length in (3, 3, 300_000, 3):
+        assert module.sum(np.ones(length, np.float32)) == length
+        assert module.scalars(length, 0)[0].shape == (length,)
+    with pytest.raises(opk.ArgumentError, match="rank 2"):
+        module.sum(numbers(3, 1))
+
+
 def test_scalars_and_several_results(module):
     counted, filled = module.scalars(np.int8(3), 2)
     assert_array_equal(counted, np.int32([0, 1, 2]), strict=True)

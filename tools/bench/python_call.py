@@ -24,16 +24,19 @@ func.func @layer_norm(%x: !matrix, %w: !vector, %b: !vector) -> !matrix {
 """
 
 
-def microseconds(call: Callable[[], object], count: int = 200) -> float:
-    """The median of bursts that are too short to fill the launch queue."""
-    samples = []
-    for _ in range(51):
-        torch.cuda.synchronize()
-        start = time.perf_counter()
-        for _ in range(count):
-            call()
-        samples.append((time.perf_counter() - start) / count * 1e6)
-    return statistics.median(samples)
+def time_burst(call: Callable[[], object], count: int = 200) -> float:
+    """Microseconds a call, in a burst that is too short to fill the launch queue."""
+    torch.cuda.synchronize()
+    start = time.perf_counter()
+    for _ in range(count):
+        call()
+    return (time.perf_counter() - start) / count * 1e6
+
+
+def compare(*calls: Callable[[], object]) -> list[float]:
+    """The medians of bursts that take turns, so that all meet the same noise."""
+    rounds = [[time_burst(call) for call in calls] for _ in range(201)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
 def main() -> None:
@@ -50,8 +53,9 @@ def main() -> None:
     }
     print(f"Host time of a call on {torch.cuda.get_device_name()}, in microseconds")
     print(f"{'':12}{'opk':>8}{'PyTorch':>10}")
-    for name, (ours, theirs) in rows.items():
-        print(f"{name:12}{microseconds(ours):8.2f}{microseconds(theirs):10.2f}")
+    for name, calls in rows.items():
+        ours, theirs = compare(*calls)
+        print(f"{name:12}{ours:8.2f}{theirs:10.2f}")
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import functools
 import sys
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,18 @@ _NO_STREAM = -1
 _Sizes = tuple[int, ...]
 
 
+class Shortcut(NamedTuple):
+    """Allocates on the framework's current GPU, with no Python code on the way."""
+
+    empty: Callable[[_Sizes, _Sizes, Any], Any]
+    """Takes a shape, its strides, and one of `types`."""
+
+    types: dict[str, Any]
+
+    current_gpu: Callable[[], int] | None
+    """None where there is only one."""
+
+
 class Framework(NamedTuple):
     view: Callable[[Any], object]
     """Gives a tensor's DLPack capsule, for use on the current stream."""
@@ -21,11 +34,13 @@ class Framework(NamedTuple):
     stream: Callable[[int], int] | None
     """Gives a GPU's current stream. Without it, a call waits for its results."""
 
-    empty: Callable[[Any, _Sizes, _Sizes, str], Any]
-    """Allocates beside a tensor, given a shape, its row-major strides, and a type."""
+    empty: Callable[[Any, _Sizes, str], Any]
+    """Allocates a tensor of some shape and type, on the device of another."""
 
     exchange: object = None
     """DLPack's table of C functions, which is faster than `view`."""
+
+    shortcut: Shortcut | None = None
 
 
 def share(tensor: Any, stream: int = 0) -> object:
@@ -43,7 +58,7 @@ def _is_on_host(tensor: Any) -> bool:
     return tensor.__dlpack_device__()[0] in _HOST_DEVICE_TYPES
 
 
-def _empty(like: Any, shape: _Sizes, strides: _Sizes, dtype: str) -> Any:
+def _empty(like: Any, shape: _Sizes, dtype: str) -> Any:
     if hasattr(like, "__array_namespace__"):
         namespace, device = like.__array_namespace__(), like.device
     elif _is_on_host(like):
@@ -58,34 +73,35 @@ def _empty(like: Any, shape: _Sizes, strides: _Sizes, dtype: str) -> Any:
 _STANDARD = Framework(share, None, _empty)
 
 
+def _torch_shortcut(torch: ModuleType) -> Shortcut | None:
+    """What torch.compile's code calls: the caching allocator, without dispatch."""
+    try:
+        empty = torch._C._dynamo.guards._empty_strided_cuda
+        current_gpu = torch._C._cuda_getDevice
+    except AttributeError:
+        return None
+    has_one_gpu = torch._C._cuda_getDeviceCount() == 1
+    return Shortcut(empty, vars(torch), None if has_one_gpu else current_gpu)
+
+
 @functools.cache
 def _torch() -> Framework:
     import torch
 
-    types = vars(torch)
-    # What torch.compile's code calls: the caching allocator, without the dispatcher.
-    empty_on_current_gpu = getattr(torch._C._dynamo.guards, "_empty_strided_cuda", None)
-
-    def empty(like: Any, shape: _Sizes, strides: _Sizes, dtype: str) -> Any:
-        if (
-            empty_on_current_gpu
-            and like.is_cuda
-            and like.get_device() == torch._C._cuda_getDevice()
-        ):
-            return empty_on_current_gpu(shape, strides, types[dtype])
-        return like.new_empty_strided(shape, strides, dtype=types[dtype])
+    def empty(like: Any, shape: _Sizes, dtype: str) -> Any:
+        return like.new_empty(size=shape, dtype=getattr(torch, dtype))
 
     # Tensor.__dlpack__ and torch.cuda.current_stream each cost more than a launch.
     stream = getattr(torch._C, "_cuda_getCurrentRawStream", None)
     exchange = getattr(torch.Tensor, "__dlpack_c_exchange_api__", None)
-    return Framework(torch.to_dlpack, stream, empty, exchange)
+    return Framework(torch.to_dlpack, stream, empty, exchange, _torch_shortcut(torch))
 
 
 @functools.cache
 def _cupy() -> Framework:
     import cupy
 
-    def empty(like: Any, shape: _Sizes, strides: _Sizes, dtype: str) -> Any:
+    def empty(like: Any, shape: _Sizes, dtype: str) -> Any:
         with like.device:
             return cupy.empty(shape, dtype)
 

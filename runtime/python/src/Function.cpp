@@ -5,9 +5,6 @@
 #include "Emulation.h"
 #include "Gpu.h"
 
-#include "opk/internal/container.h"
-
-#include <algorithm>
 #include <optional>
 #include <string>
 
@@ -38,7 +35,7 @@ Function::Function(Program &program, size_t index)
   }
   for (size_t i = 0; i < info.result_count; ++i) {
     require(opk_describe_result(handle, i, &value));
-    results.push_back({static_cast<size_t>(value.rank), nameOf(value.dtype)});
+    resultTypes.push_back(nameOf(value.dtype));
   }
 }
 
@@ -54,17 +51,18 @@ public:
       nb::raise_type_error("%s takes %zu arguments, not %zu", function.name,
                            function.kinds.size(), values.size());
     // Arguments point into it, so it must never grow.
-    tensors.reserve(values.size() + function.results.size() + 2);
+    tensors.reserve(values.size() + function.resultTypes.size() + 2);
     readOut();
     chooseDevice();
     if (hasDataError() && !(gpu && gpu->isCapturing(call.stream)))
       checkDevices();
     addArguments();
+    findNeeds();
     addResults();
     launch();
     if (outputs.size() == 1)
       return outputs.front();
-    return makeTuple(std::span(outputs));
+    return makeTuple(outputs);
   }
 
 private:
@@ -73,16 +71,6 @@ private:
     const char *noun;
     size_t index;
   };
-
-  template <typename T>
-  static nb::object makeTuple(std::span<T> items) {
-    nb::object tuple = nb::steal(PyTuple_New(items.size()));
-    if (!tuple.is_valid())
-      nb::raise_python_error();
-    for (size_t i = 0; i < items.size(); ++i)
-      PyTuple_SET_ITEM(tuple.ptr(), i, nb::cast(items[i]).release().ptr());
-    return tuple;
-  }
 
   [[noreturn]] void refuseType(Role role, nb::handle value,
                                const char *expected) const {
@@ -98,7 +86,7 @@ private:
   }
 
   void readOut() {
-    size_t count = function.results.size();
+    size_t count = function.resultTypes.size();
     if (options.out.is_none())
       outputs.assign(count, nb::none());
     else if (nb::isinstance<nb::tuple>(options.out))
@@ -131,7 +119,7 @@ private:
                            function.name, nb::inst_name(leader).c_str());
     const Tensor &first =
         tensors.emplace_back(Tensor::borrow(leader, *framework));
-    int32_t device = first.isOnHost() ? kEmulator : first.view.device.device_id;
+    device = first.isOnHost() ? kEmulator : first.view.device.device_id;
     if (device != kEmulator) {
       gpu.emplace(device);
       if (!framework->stream.is_none())
@@ -184,26 +172,23 @@ private:
     call.argument_count = arguments.size();
   }
 
-  nb::object allocate(std::span<int64_t> shape, nb::handle dtype) const {
-    int64_t strides[format::kMaxRank];
-    int64_t stride = 1;
-    for (size_t axis = shape.size(); axis-- > 0;) {
-      strides[axis] = stride;
-      stride *= std::max<int64_t>(shape[axis], 1);
-    }
-    return framework->empty(leader, makeTuple(shape),
-                            makeTuple(std::span(strides, shape.size())), dtype);
+  void findNeeds() {
+    needs = function.latestNeeds;
+    if (!needs || !needs->holdFor(device, arguments))
+      function.latestNeeds = needs =
+          std::make_shared<Needs>(handle, device, arguments);
+  }
+
+  nb::object allocate(const Layout &layout, nb::handle dtype) const {
+    if (gpu && framework->shortcut && framework->shortcut->serves(device))
+      return framework->shortcut->allocate(layout, dtype);
+    return framework->empty(leader, layout.shape, dtype);
   }
 
   void addResults() {
     for (size_t i = 0; i < outputs.size(); ++i) {
-      if (outputs[i].is_none()) {
-        const Result &result = function.results[i];
-        int64_t shape[format::kMaxRank];
-        require(opk_result_shape(handle, call.arguments, call.argument_count, i,
-                                 shape, std::size(shape)));
-        outputs[i] = allocate({shape, result.rank}, result.dtype);
-      }
+      if (outputs[i].is_none())
+        outputs[i] = allocate(needs->getResult(i), function.resultTypes[i]);
       const Tensor &tensor = addTensor(outputs[i], {"result", i});
       if (tensor.isReadOnly)
         refuse({"result", i}, "is read-only");
@@ -213,13 +198,11 @@ private:
 
   /// The framework may take it back at once, as it does so in stream order.
   const DLTensor *addWorkspace() {
-    require(opk_workspace_size(handle, call.arguments, call.argument_count,
-                               &call.workspace_size));
-    auto size = static_cast<int64_t>(call.workspace_size);
-    if (size == 0)
+    call.workspace_size = needs->getWorkspaceSize();
+    if (call.workspace_size == 0)
       return nullptr;
-    return &addTensor(allocate({&size, 1}, nb::str("int8")), {"workspace", 0})
-                .view;
+    nb::object bytes = allocate(needs->getWorkspace(), nb::str("int8"));
+    return &addTensor(bytes, {"workspace", 0}).view;
   }
 
   void launch() {
@@ -252,9 +235,11 @@ private:
 
   nb::object leader;
   const Framework *framework = nullptr;
+  int32_t device = kEmulator;
   /// Empty on the emulator.
   std::optional<OnGpu> gpu;
   const opk_function *handle = nullptr;
+  std::shared_ptr<const Needs> needs;
 
   /// The leader's comes first.
   std::vector<Tensor> tensors;

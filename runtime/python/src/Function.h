@@ -3,8 +3,10 @@
 #ifndef OPK_PYTHON_FUNCTION_H
 #define OPK_PYTHON_FUNCTION_H
 
+#include "Needs.h"
 #include "Program.h"
 
+#include <memory>
 #include <vector>
 
 namespace opk::python {
@@ -26,17 +28,14 @@ public:
 private:
   class Call;
 
-  struct Result {
-    size_t rank;
-    /// As NumPy and PyTorch name the element type.
-    nb::str dtype;
-  };
-
   Program *program;
   size_t index;
   const char *name;
   std::vector<opk_kind> kinds;
-  std::vector<Result> results;
+  /// As NumPy and PyTorch name them.
+  std::vector<nb::str> resultTypes;
+  /// A call shares it, as another thread may replace it whenever Python runs.
+  mutable std::shared_ptr<const Needs> latestNeeds;
 };
 
 } // namespace opk::python

@@ -53,6 +53,9 @@ const Framework *Framework::find(nb::handle object) {
   Framework framework = {api && api->major == 1 ? api->describe : nullptr,
                          source.attr("view"), source.attr("stream"),
                          source.attr("empty")};
+  if (nb::object shortcut = source.attr("shortcut"); !shortcut.is_none())
+    framework.shortcut = {shortcut.attr("empty"), shortcut.attr("types"),
+                          shortcut.attr("current_gpu")};
   auto entry = frameworks.try_emplace(source.release().ptr(), framework).first;
   return byType[object.type().inc_ref().ptr()] = &entry->second;
 }

@@ -5,7 +5,39 @@
 
 #include "Errors.h"
 
+#include <optional>
+
 namespace opk::python {
+
+template <typename Range>
+nb::object makeTuple(const Range &items) {
+  nb::object tuple = nb::steal(PyTuple_New(items.size()));
+  if (!tuple.is_valid())
+    nb::raise_python_error();
+  for (size_t i = 0; i < items.size(); ++i)
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::cast(items[i]).release().ptr());
+  return tuple;
+}
+
+/// Two tuples of integers.
+struct Layout {
+  nb::object shape;
+  nb::object strides;
+};
+
+/// What an `opk._frameworks.Shortcut` holds.
+struct Shortcut {
+  nb::object empty;
+  nb::object types;
+  nb::object currentGpu;
+
+  bool serves(int32_t gpu) const {
+    return currentGpu.is_none() || nb::cast<int32_t>(currentGpu()) == gpu;
+  }
+  nb::object allocate(const Layout &layout, nb::handle dtype) const {
+    return empty(layout.shape, layout.strides, types[dtype]);
+  }
+};
 
 /// What an `opk._frameworks.Framework` holds.
 struct Framework {
@@ -14,6 +46,7 @@ struct Framework {
   nb::object view;
   nb::object stream;
   nb::object empty;
+  std::optional<Shortcut> shortcut = {};
 
   /// Null for an object that is not a DLPack tensor.
   static const Framework *find(nb::handle object);

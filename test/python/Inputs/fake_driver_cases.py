@@ -6,6 +6,7 @@ import fake_cupy as cupy
 import numpy as np
 import opk
 import pytest
+from opk import _frameworks
 
 sys.modules["cupy"] = cupy
 X, INDICES = cupy.empty(4, "float32"), cupy.empty(2, "int64")
@@ -19,6 +20,28 @@ def test_a_call_takes_the_frameworks_stream_and_allocator(module, capfd, monkeyp
     assert (type(result), result.array.shape) == (cupy.ndarray, (2,))
     assert (X.asked_stream, foreign.asked_stream) == (-1, 77)
     assert capfd.readouterr().err.endswith(" on 77;")
+
+
+@pytest.mark.parametrize(("current", "way"), [(0, "shortcut"), (1, "ordinary")])
+def test_a_shortcut_serves_only_the_current_gpu(module, monkeypatch, current, way):
+    class Tensor(cupy.ndarray):
+        pass
+
+    def allocate(way, shape, dtype):
+        tensor = cupy.empty(shape, dtype)
+        tensor.way = way
+        return tensor
+
+    def quickly(shape, strides, dtype):
+        assert (strides, dtype) == ((4, 1), np.float32)
+        return allocate("shortcut", shape, dtype)
+
+    framework = _frameworks.find(Tensor)._replace(
+        empty=lambda like, shape, dtype: allocate("ordinary", shape, dtype),
+        shortcut=_frameworks.Shortcut(quickly, vars(np), lambda: current),
+    )
+    monkeypatch.setattr(_frameworks, "find", lambda kind: framework)
+    assert module.add(Tensor(np.ones((3, 4), "float32")), X).way == way
 
 
 def test_an_unknown_framework_is_waited_for(module, capfd):
