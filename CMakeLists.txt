@@ -37,6 +37,7 @@ if(OPK_BUILD_COMPILER)
   add_subdirectory(include/opk)
   add_subdirectory(lib)
   add_subdirectory(tools)
+  add_subdirectory(runtime/python/emulator)
 endif()
 
 if(OPK_BUILD_PYTHON)

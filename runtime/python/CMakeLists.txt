@@ -26,11 +26,6 @@ target_link_options(OpkPython PRIVATE LINKER:--exclude-libs,ALL)
 
 if(OPK_BUILD_COMPILER)
   set(tools ${PROJECT_BINARY_DIR})
-  add_library(opk_emulator MODULE src/EmulatorLibrary.cpp)
-  target_link_libraries(opk_emulator PRIVATE OpkEmulator)
-  # Other packages in the process have an LLVM of their own.
-  target_link_options(opk_emulator PRIVATE LINKER:--version-script=${OPK_EXPORTS}
-                      LINKER:--no-undefined)
 elseif(OPK_PREBUILT_DIR)
   set(tools ${OPK_PREBUILT_DIR})
 else()

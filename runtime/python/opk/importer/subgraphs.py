@@ -85,7 +85,7 @@ class _Division:
     def results(self, node: Node) -> list[Item]:
         return [self.items[name] for name in node.outputs if name in self.graph.used]
 
-    def floats(self, node: Node) -> bool:
+    def is_floating(self, node: Node) -> bool:
         """Whether the node computes nothing on the device."""
         return node not in self.refused and (
             not node.reads or all(map(_is_free, self.results(node)))
@@ -93,7 +93,7 @@ class _Division:
 
     def is_copied(self, node: Node) -> bool:
         """Whether each function that uses the node needs to see what it computes."""
-        return self.floats(node) or (
+        return self.is_floating(node) or (
             node not in self.refused
             and all(
                 isinstance(x, Tensor) and x.elements is not None
@@ -108,10 +108,12 @@ class _Division:
             stage = max((ready.get(name, 0) for name in node.reads), default=0)
             # A floating node is copied into functions, and is also the engine's
             # wherever that needs it.
-            is_odd = node in self.refused or self.floats(node)
+            is_odd = node in self.refused or self.is_floating(node)
             place = stage + (stage + is_odd) % 2
             stages[place].append(node)
-            ready |= dict.fromkeys(node.outputs, stage if self.floats(node) else place)
+            ready |= dict.fromkeys(
+                node.outputs, stage if self.is_floating(node) else place
+            )
         return stages
 
     def inside(self, own: list[Node], outputs: list[str]) -> Inside:
