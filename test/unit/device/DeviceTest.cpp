@@ -7,7 +7,6 @@
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/ADT/ScopeExit.h"
 
-#include <dlfcn.h>
 #include <numeric>
 
 using namespace opk;
@@ -42,6 +41,10 @@ std::vector<Way> test::listWays() {
       {.name = "GpuPreparedCapture",
        .isPrepared = true,
        .capture = CU_STREAM_CAPTURE_MODE_GLOBAL}};
+}
+
+std::vector<Way> test::listDevices() {
+  return {{.name = "Emulator", .isGpu = false}, {.name = "Gpu"}};
 }
 
 testing::AssertionResult test::succeeds(llvm::Error error) {
@@ -95,12 +98,17 @@ static PlanT makePlan(BlockT body) {
   return plan;
 }
 
-void DeviceTest::load(BlockT body) {
+Bytes DeviceTest::makeModule(BlockT body) const {
   ModuleT source;
   append(source.functions) = makeFunction();
   TargetT &target = append(source.targets) = makeTarget(isHopper() ? 90 : 75);
   append(target.plans) = makePlan(std::move(body));
-  module = llvm::cantFail(host::Module::load(*device, serialize(source)));
+  return serialize(source);
+}
+
+void DeviceTest::load(BlockT body) {
+  module =
+      llvm::cantFail(host::Module::load(*device, makeModule(std::move(body))));
 }
 
 host::ResidentCall DeviceTest::stage(const Numbers &in) {
@@ -130,10 +138,8 @@ llvm::Error DeviceTest::enqueue(llvm::ArrayRef<host::Call> calls,
 
 /// The driver table captures in one mode only, and callers use all three.
 static llvm::Error beginCapture(void *stream, CUstreamCaptureMode mode) {
-  void *library = dlopen("libcuda.so.1", RTLD_NOW);
-  llvm::scope_exit close([&] { dlclose(library); });
-  auto *begin = reinterpret_cast<decltype(&cuStreamBeginCapture)>(
-      dlsym(library, "cuStreamBeginCapture_v2"));
+  auto *begin =
+      findInCuda<decltype(cuStreamBeginCapture)>("cuStreamBeginCapture_v2");
   if (CUresult error = begin(static_cast<CUstream>(stream), mode))
     return host::makeError("cannot begin a capture: error {0}", int(error));
   return llvm::Error::success();

@@ -15,6 +15,7 @@
 #include "opk/Host/ResidentCall.h"
 
 #include <cuda.h>
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 
 namespace opk::test {
@@ -60,6 +61,21 @@ struct Way {
 };
 
 std::vector<Way> listWays();
+/// One way for each kind of device.
+std::vector<Way> listDevices();
+
+/// From the top of the source tree, where the tests run.
+inline constexpr const char *frozenModule =
+    "test/Compatibility/Inputs/format-1.opk";
+
+/// A function of the open CUDA driver that the driver table does not offer.
+template <typename Function>
+Function *findInCuda(const char *symbol) {
+  void *library = dlopen("libcuda.so.1", RTLD_NOW);
+  auto *function = reinterpret_cast<Function *>(dlsym(library, symbol));
+  dlclose(library);
+  return function;
+}
 
 inline std::ostream &operator<<(std::ostream &stream, const Way &way) {
   return stream << way.name;
@@ -76,8 +92,9 @@ protected:
     return device->getProperties().architecture >= driver::kHopper;
   }
 
-  /// Loads f(in: ?x?xi64) -> out, both strided. It copies `in` to `out`, and
-  /// then runs `body`.
+  /// A module with f(in: ?x?xi64) -> out, both strided. It copies `in` to
+  /// `out`, and then runs `body`.
+  Bytes makeModule(format::BlockT body) const;
   void load(format::BlockT body);
   const host::Function &getFunction() const {
     return module->getFunctions()[0];

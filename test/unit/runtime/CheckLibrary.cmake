@@ -1,10 +1,12 @@
 # cmake -DLIBRARY=libopk_runtime.so -DNM=nm -DREADELF=readelf -DSTRIP=strip -P <this>
 # Checks what the shared runtime exports, what it needs, and its size.
 
+set(ENV{LC_ALL} C)
 execute_process(COMMAND ${NM} -D --defined-only --format=just-symbols ${LIBRARY}
                 OUTPUT_VARIABLE exports COMMAND_ERROR_IS_FATAL ANY)
-if(NOT exports MATCHES "^(opk_[a-z_]+\n)+$")
-  message(FATAL_ERROR "The runtime must export opk_* alone:\n${exports}")
+file(READ ${CMAKE_CURRENT_LIST_DIR}/../../Compatibility/Inputs/exports.txt expected)
+if(NOT exports STREQUAL expected)
+  message(FATAL_ERROR "The runtime must export what exports.txt lists:\n${exports}")
 endif()
 
 execute_process(COMMAND ${READELF} -d ${LIBRARY} OUTPUT_VARIABLE dynamic
