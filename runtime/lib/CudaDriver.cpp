@@ -36,6 +36,7 @@ static Result loadImage(const CudaLibrary &cuda, const driver::Image *image,
   if (!code)
     return failInDriver(OPK_UNSUPPORTED,
                         "the module holds neither a cubin nor PTX");
+  RelaxedCapture relaxed(cuda);
   CUlibrary library = nullptr;
   OPK_DRIVER_TRY(
       cuda.check(cuda.cuLibraryLoadData(&library, code, nullptr, nullptr, 0,
@@ -47,6 +48,7 @@ static Result loadImage(const CudaLibrary &cuda, const driver::Image *image,
 
 static Result getKernel(const CudaLibrary &cuda, void *image, const char *name,
                         void **handle) {
+  RelaxedCapture relaxed(cuda);
   CUkernel kernel = nullptr;
   OPK_DRIVER_TRY(cuda.check(
       cuda.cuLibraryGetKernel(&kernel, static_cast<CUlibrary>(image), name),
@@ -56,6 +58,7 @@ static Result getKernel(const CudaLibrary &cuda, void *image, const char *name,
 }
 
 static void unloadImage(const CudaLibrary &cuda, void *image) {
+  RelaxedCapture relaxed(cuda);
   cuda.cuLibraryUnload(static_cast<CUlibrary>(image));
 }
 
@@ -66,6 +69,7 @@ static Result raiseLimits(const CudaLibrary &cuda, void *handle) {
   auto check = [&](CUresult error) {
     return cuda.check(error, "raise the limits of a kernel");
   };
+  RelaxedCapture relaxed(cuda);
   int staticBytes = 0;
   OPK_DRIVER_TRY(check(cuda.cuKernelGetAttribute(
       &staticBytes, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, kernel,

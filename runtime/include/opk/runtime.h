@@ -168,7 +168,8 @@ typedef struct opk_call {
   /// and serves one call at a time.
   void *workspace;
   size_t workspace_size;
-  /// A CUstream or cudaStream_t. Null is the legacy default stream.
+  /// A CUstream or cudaStream_t of the current context. Null is the legacy
+  /// default stream, whatever the caller was compiled with.
   void *stream;
   /// Null, or OPK_ERROR_BUFFER_SIZE bytes of 8-byte aligned device memory that
   /// the caller has zeroed. A data error stays there until it is zeroed again.

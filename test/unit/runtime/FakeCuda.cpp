@@ -11,6 +11,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <utility>
 
 static bool hasFault(const char *name) {
   const char *fault = std::getenv("FAKE_CUDA");
@@ -75,16 +76,31 @@ CUresult cuMemHostAlloc(void **bytes, size_t size, unsigned) {
   return size <= sizeof mapped ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
+static thread_local CUstreamCaptureMode captureMode =
+    CU_STREAM_CAPTURE_MODE_GLOBAL;
+
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *mode) {
+  std::swap(*mode, captureMode);
+  return CUDA_SUCCESS;
+}
+
+/// The outcome of a call that may allocate, which a capture can forbid.
+static CUresult checkCaptureMode() {
+  return hasFault("capture") && captureMode != CU_STREAM_CAPTURE_MODE_RELAXED
+             ? CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED
+             : CUDA_SUCCESS;
+}
+
 CUresult cuLibraryLoadData(CUlibrary *library, const void *code, CUjit_option *,
                            void **, unsigned, CUlibraryOption *, void **,
                            unsigned) {
   *library = static_cast<CUlibrary>(const_cast<void *>(code));
-  return hasFault("image") ? CUDA_ERROR_INVALID_IMAGE : CUDA_SUCCESS;
+  return hasFault("image") ? CUDA_ERROR_INVALID_IMAGE : checkCaptureMode();
 }
 
 CUresult cuLibraryGetKernel(CUkernel *kernel, CUlibrary, const char *name) {
   *kernel = reinterpret_cast<CUkernel>(const_cast<char *>(name));
-  return CUDA_SUCCESS;
+  return checkCaptureMode();
 }
 
 CUresult cuKernelGetAttribute(int *value, CUfunction_attribute attribute,
@@ -158,10 +174,6 @@ static CUresult addNode(CUgraphNode *node, const char *name, CUgraph graph,
 
 CUresult cuCtxGetCurrent(CUcontext *context) {
   *context = makeHandle<CUcontext>();
-  return CUDA_SUCCESS;
-}
-
-CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode *) {
   return CUDA_SUCCESS;
 }
 
