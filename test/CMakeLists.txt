@@ -1,3 +1,6 @@
+include(OpkSanitize)
+
+add_subdirectory(fuzz)
 add_subdirectory(unit)
 
 if(OPK_BUILD_COMPILER)

@@ -152,7 +152,7 @@ opk_status Dispatcher::run(const format::Choice &choice) const {
 }
 
 opk_status Dispatcher::run(const format::Repeat &repeat) const {
-  int64_t count = decide(repeat.count());
+  int64_t count = countTurns(decide(repeat.count()));
   for (int64_t turn = 0; turn < count; ++turn) {
     machine.registers[repeat.counter()] = turn;
     if (recorder)

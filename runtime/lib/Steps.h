@@ -32,6 +32,16 @@ inline std::optional<Control> asControl(const format::Step &step) {
   return std::nullopt;
 }
 
+/// The turns of a repeat whose count register holds `count`.
+inline int64_t countTurns(int64_t count) {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+  // A long loop is legal, but a fuzzer would take it for a hang.
+  return count % 4;
+#else
+  return count;
+#endif
+}
+
 /// Calls `visit` on each step within `block`, however deep, until one fails.
 template <typename Visit>
 [[nodiscard]] opk_status forEachStep(const format::Block &block,

@@ -42,7 +42,7 @@ static uint64_t measure(const format::Repeat &repeat, const Machine &machine) {
   if (!mayNeedWorkspace(*repeat.body()))
     return 0;
   uint64_t size = 0;
-  int64_t count = machine.registers[repeat.count()];
+  int64_t count = countTurns(machine.registers[repeat.count()]);
   for (int64_t turn = 0; turn < count; ++turn) {
     machine.registers[repeat.counter()] = turn;
     size = std::max(size, measure(*repeat.body(), machine));

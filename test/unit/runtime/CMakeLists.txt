@@ -6,18 +6,32 @@ target_include_directories(OpkFakeCuda SYSTEM PRIVATE ${OPK_CUDA_INCLUDE_DIR})
 set_target_properties(OpkFakeCuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/fake)
 
-add_executable(OpkRuntimeTests CheckTest.cpp CudaTest.cpp Fixture.cpp
-                               LaunchTest.cpp LoadTest.cpp MemoTest.cpp
-                               StepTest.cpp ViewTest.cpp)
-target_compile_definitions(OpkRuntimeTests PRIVATE
-                           OPK_FAKE_CUDA="$<TARGET_FILE:OpkFakeCuda>")
+# Builds the tests as `program`, against one build of the runtime.
+function(opk_test_runtime name program runtime)
+  add_executable(${program} CheckTest.cpp CudaTest.cpp Fixture.cpp LaunchTest.cpp
+                            LoadTest.cpp MemoTest.cpp StepTest.cpp ViewTest.cpp)
+  target_compile_definitions(${program} PRIVATE
+                             OPK_FAKE_CUDA="$<TARGET_FILE:OpkFakeCuda>")
+  target_link_libraries(${program} PRIVATE ${runtime} OpkFormat GTest::gtest_main)
+  add_dependencies(${program} OpkFakeCuda)
+  set_target_properties(${program} PROPERTIES RUNTIME_OUTPUT_DIRECTORY
+                                              ${CMAKE_CURRENT_BINARY_DIR})
+  add_test(NAME ${name} COMMAND ${program})
+endfunction()
+
 # Optimising the tests would take longer than running them.
-target_compile_options(OpkRuntimeTests PRIVATE -O0)
-target_link_libraries(OpkRuntimeTests PRIVATE Opk::runtime OpkFormat GTest::gtest_main)
-add_dependencies(OpkRuntimeTests OpkFakeCuda)
-set_target_properties(OpkRuntimeTests PROPERTIES RUNTIME_OUTPUT_DIRECTORY
-                                                 ${CMAKE_CURRENT_BINARY_DIR})
-add_test(NAME runtime COMMAND OpkRuntimeTests)
+file(GLOB sources *Test.cpp Fixture.cpp)
+set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS -O0)
+
+opk_test_runtime(runtime OpkRuntimeTests Opk::runtime)
+if(OPK_HAS_SANITIZERS)
+  opk_add_sanitized_runtime(OpkRuntimeAsan address,undefined)
+  opk_test_runtime(runtime-asan OpkRuntimeTestsAsan OpkRuntimeAsan)
+  opk_add_sanitized_runtime(OpkRuntimeTsan thread)
+  opk_test_runtime(runtime-tsan OpkRuntimeTestsTsan OpkRuntimeTsan)
+else()
+  opk_skip_sanitized(runtime-sanitized)
+endif()
 
 foreach(kind static shared)
   set(program OpkRuntimeLink-${kind})
