@@ -5,11 +5,28 @@
 #include "opk/Target/ModuleWriter.h"
 #include "opk/Transforms/Passes.h"
 
+#include "mlir/Pass/PassInstrumentation.h"
 #include "mlir/Pass/PassManager.h"
 
 using namespace mlir;
 
 namespace opk {
+
+namespace {
+struct StageReporter : PassInstrumentation {
+  StageReporter(const CompileOptions &options, unsigned architecture)
+      : options(options), architecture(architecture) {}
+
+  void runBeforePass(Pass *pass, Operation *) override {
+    if (!pass->getArgument().empty())
+      options.onStage("compiling for sm_" + Twine(architecture) + " (" +
+                      pass->getArgument() + ")");
+  }
+
+  const CompileOptions &options;
+  unsigned architecture;
+};
+} // namespace
 
 /// A copy of `program` after the whole pipeline, or null.
 static OwningOpRef<ModuleOp> lower(ModuleOp program,
@@ -17,6 +34,9 @@ static OwningOpRef<ModuleOp> lower(ModuleOp program,
                                    unsigned architecture, bool oneModule) {
   PassManager pm(program.getContext());
   pm.enableVerifier(options.verifyEachPass);
+  if (options.onStage)
+    pm.addInstrumentation(
+        std::make_unique<StageReporter>(options, architecture));
   mlir::opk::buildCubinPipeline(
       pm, {"sm_" + std::to_string(architecture), options.schedule, oneModule});
   OwningOpRef<ModuleOp> copy = program.clone();

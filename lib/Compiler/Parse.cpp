@@ -3,8 +3,12 @@
 #include "opk/Compiler/Compiler.h"
 
 #include "opk/Dialect/Opk/Program.h"
+#include "opk/Support/Tool.h"
+#include "opk/internal/container.h"
 
 #include "mlir/Bytecode/BytecodeReader.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Parser/Parser.h"
 
 using namespace mlir;
@@ -13,6 +17,10 @@ namespace opk {
 
 /// MLIR's parser recurses on brackets, so their depth must be bounded.
 constexpr int maxNesting = 200;
+
+/// Constants pass through PTX as text, which takes a hundred times their size
+/// in memory.
+constexpr size_t maxConstantBytes = size_t(16) << 20;
 
 static int getNesting(StringRef text) {
   int depth = 0, deepest = 0;
@@ -41,11 +49,40 @@ static std::string getTextFault(llvm::MemoryBufferRef text) {
     return "the program is UTF-16 text; save it as UTF-8";
   if (isBytecode(text))
     return "the program is MLIR bytecode; opk reads the text form";
+  if (bytes.starts_with({format::kMagic.data(), format::kMagic.size()}))
+    return "the file is a compiled module, and not a program";
+  if (bytes.size() > maxProgramBytes)
+    return "the program is longer than " +
+           std::to_string(maxProgramBytes >> 20) + " MiB";
   if (bytes.contains('\0'))
     return "the file has NUL bytes, so it is not a program in UTF-8 text";
   if (getNesting(bytes) > maxNesting)
     return "brackets nest more than " + std::to_string(maxNesting) + " deep";
   return {};
+}
+
+/// Refuses a valid program that no module could hold.
+static LogicalResult checkFitsModule(ModuleOp program) {
+  for (auto function : program.getOps<func::FuncOp>())
+    if (function.isPublic() &&
+        function.getNumArguments() + function.getNumResults() >
+            format::kMaxOperands)
+      return emitError(function.getLoc(), "an entry point has more than ")
+             << format::kMaxOperands << " arguments and results";
+
+  size_t bytes = 0;
+  auto add = [&](arith::ConstantOp constant) -> WalkResult {
+    if (auto contents = dyn_cast<DenseElementsAttr>(constant.getValue()))
+      bytes += contents.getRawData().size();
+    if (bytes <= maxConstantBytes)
+      return WalkResult::advance();
+    // A location would print the constant's line, of many megabytes.
+    return emitError(UnknownLoc::get(program.getContext()))
+           << "the program's constants take more than "
+           << (maxConstantBytes >> 20) << " MiB with the one of type "
+           << constant.getType() << "; pass large tensors as arguments";
+  };
+  return failure(program.walk(add).wasInterrupted());
 }
 
 OwningOpRef<ModuleOp> parseProgram(std::unique_ptr<llvm::MemoryBuffer> text,
@@ -56,13 +93,11 @@ OwningOpRef<ModuleOp> parseProgram(std::unique_ptr<llvm::MemoryBuffer> text,
         << text->getBufferIdentifier() << ": " << fault;
     return nullptr;
   }
-  if (StringRef bytes = text->getBuffer(); bytes.consume_front("\xEF\xBB\xBF"))
-    text = llvm::MemoryBuffer::getMemBufferCopy(bytes,
-                                                text->getBufferIdentifier());
   sources.AddNewSourceBuffer(std::move(text), llvm::SMLoc());
 
   auto program = parseSourceFile<ModuleOp>(sources, ParserConfig(&context));
-  if (!program || failed(mlir::opk::verifyProgram(*program)))
+  if (!program || failed(mlir::opk::verifyProgram(*program)) ||
+      failed(checkFitsModule(*program)))
     return nullptr;
   return program;
 }

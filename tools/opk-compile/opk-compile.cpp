@@ -3,17 +3,16 @@
 #include "Embedding.h"
 
 #include "opk/Compiler/Compiler.h"
+#include "opk/Support/Progress.h"
 #include "opk/Support/StagedFile.h"
+#include "opk/Support/Tool.h"
 #include "opk/Support/Toolkit.h"
 
 #include "mlir/IR/Diagnostics.h"
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
-#include "llvm/Support/InitLLVM.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
-
-#include <csignal>
 
 namespace cl = llvm::cl;
 
@@ -95,12 +94,12 @@ translate(mlir::ModuleOp program, const opk::CompileOptions &options) {
   return opk::writeObject(*module, getModuleName());
 }
 
-static ExitCode compile(const opk::CompileOptions &options,
-                        const std::string &path) {
-  auto text = llvm::MemoryBuffer::getFileOrSTDIN(input);
+static ExitCode compile(opk::CompileOptions options, const std::string &path) {
+  opk::Progress progress("opk-compile");
+  options.onStage = [&](const llvm::Twine &stage) { progress.setStage(stage); };
+  auto text = opk::readProgramFile(input);
   if (!text)
-    return fail(Refused,
-                "cannot read " + input + ": " + text.getError().message());
+    return fail(Refused, llvm::toString(text.takeError()));
 
   std::unique_ptr<mlir::MLIRContext> context = opk::createContext();
   llvm::SourceMgr sources;
@@ -128,9 +127,7 @@ static ExitCode compile(const opk::CompileOptions &options,
 }
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM llvm(argc, argv);
-  // A limit on file size is a failed write, which LLVM would take for a crash.
-  std::signal(SIGXFSZ, SIG_IGN);
+  opk::InitTool tool("opk-compile", argc, argv);
   cl::HideUnrelatedOptions(category);
   cl::SetVersionPrinter([](llvm::raw_ostream &stream) {
     stream << "opk-compile " OPK_VERSION "\n";
@@ -168,5 +165,5 @@ int main(int argc, char **argv) {
   if (llvm::sys::fs::equivalent(input, path))
     return fail(WrongUsage,
                 "the output " + path + " would overwrite the program");
-  return compile(options, path);
+  return compile(std::move(options), path);
 }

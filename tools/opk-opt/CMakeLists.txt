@@ -1,1 +1,1 @@
-opk_add_tool(opk-opt opk-opt.cpp LINK OpkCompiler MLIROptLib)
+opk_add_tool(opk-opt opk-opt.cpp LINK OpkCompiler OpkStagedFile OpkTool MLIROptLib)

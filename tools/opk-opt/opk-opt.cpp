@@ -1,14 +1,47 @@
 //===- opk-opt.cpp - mlir-opt, with opk's dialects and passes -------------===//
 
 #include "opk/Compiler/Compiler.h"
+#include "opk/Support/StagedFile.h"
+#include "opk/Support/Tool.h"
 #include "opk/Transforms/Passes.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
+#include "llvm/Support/WithColor.h"
+
+static int fail(llvm::Error error) {
+  llvm::WithColor::error(llvm::errs(), "opk-opt")
+      << toString(std::move(error)) << "\n";
+  return EXIT_FAILURE;
+}
 
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
   opk::registerDialects(registry);
   mlir::opk::registerPassesAndPipelines();
-  return mlir::asMainReturnCode(mlir::MlirOptMain(
-      argc, argv, "Runs opk's passes on a program\n", registry));
+  auto [input, output] = mlir::registerAndParseCLIOptions(
+      argc, argv, "Runs opk's passes on a program\n", registry);
+  auto config = mlir::MlirOptMainConfig::createFromCLOptions();
+  if (config.shouldShowDialects() || config.shouldListPasses())
+    return mlir::asMainReturnCode(
+        mlir::MlirOptMain(argc, argv, input, output, registry));
+
+  // Files are read and written as the other tools do it.
+  opk::InitTool tool("opk-opt", argc, argv);
+  auto text = opk::readProgramFile(input);
+  if (!text)
+    return fail(text.takeError());
+  bool hasSucceeded = false;
+  auto run = [&](llvm::raw_ostream &stream) {
+    hasSucceeded =
+        succeeded(MlirOptMain(stream, std::move(*text), registry, config));
+  };
+  opk::StagedFile file;
+  if (output == "-")
+    run(llvm::outs());
+  else if (llvm::Error error = file.write(output, run))
+    return fail(std::move(error));
+  if (!hasSucceeded)
+    return EXIT_FAILURE;
+  llvm::Error error = file.commit();
+  return error ? fail(std::move(error)) : EXIT_SUCCESS;
 }

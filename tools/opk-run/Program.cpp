@@ -7,24 +7,11 @@
 #include "opk/internal/container.h"
 
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FileSystem.h"
 
 namespace opk::run {
 
-namespace fs = llvm::sys::fs;
 using host::makeError;
 using mlir::func::FuncOp;
-
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-readProgramFile(llvm::StringRef path) {
-  // A device such as /dev/zero has no end to read to.
-  if (fs::get_file_type(path) == fs::file_type::character_file)
-    return makeError("{0} is a device, not a program", path);
-  auto file = llvm::MemoryBuffer::getFileOrSTDIN(path);
-  if (!file)
-    return makeError("{0}: {1}", path, file.getError().message());
-  return std::move(*file);
-}
 
 bool isModuleFile(const llvm::MemoryBuffer &file) {
   return file.getBufferIdentifier().ends_with(".opk") ||
@@ -117,12 +104,16 @@ llvm::Error Program::parse(std::unique_ptr<llvm::MemoryBuffer> text) {
   return llvm::Error::success();
 }
 
-llvm::Expected<const host::Function &> Program::getFunction() {
+llvm::Expected<const host::Function &>
+Program::getFunction(Progress &progress) {
   if (function)
     return *function;
   CompileOptions compileOptions;
   compileOptions.architectures = {device.getProperties().architecture};
   compileOptions.schedule = options.schedule;
+  compileOptions.onStage = [&](const llvm::Twine &stage) {
+    progress.setStage(stage);
+  };
   mlir::FailureOr<std::string> bytes = compileModule(*source, compileOptions);
   if (mlir::failed(bytes))
     return makeError("{0} cannot be compiled", options.program);

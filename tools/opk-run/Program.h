@@ -7,15 +7,12 @@
 
 #include "opk/Compiler/Compiler.h"
 #include "opk/Host/Module.h"
+#include "opk/Support/Progress.h"
 
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/IR/Diagnostics.h"
 
 namespace opk::run {
-
-/// Reads a program or a module, or standard input for "-".
-llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
-readProgramFile(llvm::StringRef path);
 
 /// Whether the file is meant as a `.opk` module, intact or not.
 bool isModuleFile(const llvm::MemoryBuffer &file);
@@ -34,7 +31,7 @@ public:
   /// Null for a module.
   mlir::func::FuncOp getSource() const { return sourceFunction; }
 
-  llvm::Expected<const host::Function &> getFunction();
+  llvm::Expected<const host::Function &> getFunction(Progress &progress);
 
 private:
   Program(host::Device &device, const Options &options);

@@ -9,11 +9,9 @@
 #include "opk/Host/Npy.h"
 #include "opk/Host/ResidentCall.h"
 #include "opk/Reference/Reference.h"
+#include "opk/Support/Tool.h"
 
 #include "llvm/ADT/StringMap.h"
-#include "llvm/Support/InitLLVM.h"
-
-#include <new>
 
 namespace opk::run {
 namespace {
@@ -39,7 +37,8 @@ ExitCode fail(Error error) {
 /// One run of the tool, on a device.
 class Session {
 public:
-  explicit Session(const Options &options) : options(options) {}
+  Session(const Options &options, Progress &progress)
+      : options(options), progress(progress) {}
 
   ExitCode run(std::unique_ptr<llvm::MemoryBuffer> file) {
     if (Error error = prepare(std::move(file)))
@@ -48,6 +47,7 @@ public:
     if (!outcome)
       return fail(outcome.takeError());
 
+    progress.setStage("writing the results");
     if (outcome->dataError)
       reportDataError(*outcome->dataError);
     if (options.outputs.empty())
@@ -96,15 +96,17 @@ private:
       return makeError("the function needs an --output for each result ({0}) "
                        "or for none, but got {1}",
                        program->getResultCount(), options.outputs.size());
+    progress.setStage("reading the inputs");
     return readInputs(options.inputs, program->getArguments())
         .moveInto(arguments);
   }
 
   Expected<Outcome> call() {
-    Expected<const host::Function &> function = program->getFunction();
+    Expected<const host::Function &> function = program->getFunction(progress);
     if (!function)
       return function.takeError();
     reportDevice(*device, emulator.has_value(), whyNoGpu);
+    progress.setStage(emulator ? "running on the emulator" : "running");
     auto resident =
         host::ResidentCall::create(*function, arguments, getMaxTurns());
     if (!resident)
@@ -128,9 +130,10 @@ private:
                   .moveInto(alone))
         return error;
     }
-    Expected<const host::Function &> function = alone->getFunction();
+    Expected<const host::Function &> function = alone->getFunction(progress);
     if (!function)
       return function.takeError();
+    progress.setStage("checking each op alone");
     auto resident =
         host::ResidentCall::create(*function, operands, getMaxTurns());
     if (!resident)
@@ -139,6 +142,7 @@ private:
   }
 
   Error check(const Outcome &outcome) {
+    progress.setStage("checking each op alone");
     // An op's own bound is the tighter, and names the op that is wrong.
     Expected<unsigned> opsAlone = reference::judgeEachOp(
         program->getSource(), arguments,
@@ -148,6 +152,7 @@ private:
         getMaxTurns());
     if (!opsAlone)
       return host::withContext("check failed", opsAlone.takeError());
+    progress.setStage("checking the whole program");
     auto prediction =
         reference::predict(program->getSource(), arguments, getMaxTurns());
     if (!prediction)
@@ -159,8 +164,10 @@ private:
   }
 
   Error bench() {
-    Expected<host::Timing> timing = host::timeCalls(
-        llvm::cantFail(program->getFunction()), arguments, getMaxTurns());
+    progress.setStage("timing the call");
+    Expected<host::Timing> timing =
+        host::timeCalls(llvm::cantFail(program->getFunction(progress)),
+                        arguments, getMaxTurns());
     if (!timing)
       return timing.takeError();
     reportTiming(*timing);
@@ -168,6 +175,7 @@ private:
   }
 
   const Options &options;
+  Progress &progress;
   Options aloneOptions;
   std::optional<Emulator> emulator;
   std::unique_ptr<host::Device> device;
@@ -181,6 +189,7 @@ ExitCode runTool(int argc, char **argv) {
   std::optional<Options> options = parseOptions(argc, argv);
   if (!options)
     return WrongUsage;
+  Progress progress("opk-run");
   auto file = readProgramFile(options->program);
   if (!file)
     return fail(file.takeError());
@@ -190,17 +199,13 @@ ExitCode runTool(int argc, char **argv) {
         options->check ? "--check" : "--schedule", options->program));
     return WrongUsage;
   }
-  return Session(*options).run(std::move(*file));
+  return Session(*options, progress).run(std::move(*file));
 }
 
 } // namespace
 } // namespace opk::run
 
 int main(int argc, char **argv) {
-  llvm::InitLLVM init(argc, argv);
-  std::set_new_handler([] {
-    llvm::errs() << "opk-run: error: out of memory\n";
-    std::_Exit(::opk::run::Failure);
-  });
+  ::opk::InitTool tool("opk-run", argc, argv);
   return ::opk::run::runTool(argc, argv);
 }

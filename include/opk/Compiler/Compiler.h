@@ -12,6 +12,7 @@
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/SourceMgr.h"
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -37,6 +38,8 @@ struct CompileOptions {
   std::string schedule;
   /// Verifies the IR after every pass, which tests should.
   bool verifyEachPass = false;
+  /// Told of each pass as it begins, from any thread.
+  std::function<void(const llvm::Twine &stage)> onStage;
 };
 
 /// Returns the bytes of a `.opk` file. `program` is left as it is.

@@ -3,7 +3,7 @@
 // RUN: rm -rf %t && split-file %s %t && cd %t
 
 // RUN: %status opk-run missing.mlir | FileCheck %s -DCAUSE="missing.mlir: No such file"
-// RUN: %status opk-run /dev/null | FileCheck %s -DCAUSE="is a device"
+// RUN: %status opk-run /dev/null | FileCheck %s -DCAUSE="no public function"
 // RUN: %status opk-run bad.mlir | FileCheck %s -DCAUSE="bad.mlir:2:8: error:"
 // RUN: %status opk-run text.opk | FileCheck %s -DCAUSE="text.opk: "
 // RUN: %status opk-run two.mlir | FileCheck %s -DCAUSE="choose an entry point with --entry: scale, other"

@@ -1,0 +1,32 @@
+//===- Tool.h - What the command-line tools have in common ----------------===//
+
+#ifndef OPK_SUPPORT_TOOL_H
+#define OPK_SUPPORT_TOOL_H
+
+#include "llvm/Support/Error.h"
+#include "llvm/Support/InitLLVM.h"
+#include "llvm/Support/MemoryBuffer.h"
+
+namespace opk {
+
+/// The most bytes in a program's text, or in any input that is not a file.
+constexpr size_t maxProgramBytes = size_t(64) << 20;
+
+/// Lives for all of `main`. It makes a lack of memory or of room for a file an
+/// ordinary error, with exit code 1, where LLVM would see a crash.
+class InitTool {
+public:
+  InitTool(const char *name, int &argc, char **&argv);
+
+private:
+  llvm::InitLLVM llvm;
+};
+
+/// Reads a program or a module, or standard input for "-". A byte-order mark is
+/// dropped.
+llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
+readProgramFile(llvm::StringRef path);
+
+} // namespace opk
+
+#endif // OPK_SUPPORT_TOOL_H
