@@ -33,8 +33,10 @@ add_library(
   lib/Memo.cpp
   lib/Overlap.cpp
   lib/Prepare.cpp
+  lib/Query.cpp
   lib/Support.cpp
   lib/Targets.cpp
+  lib/Tensors.cpp
   lib/Trace.cpp
   lib/Verify.cpp
   lib/Workspace.cpp)

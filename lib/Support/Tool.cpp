@@ -5,6 +5,7 @@
 #include "llvm/ADT/ScopeExit.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Signals.h"
+#include "llvm/Support/WithColor.h"
 
 #include <csignal>
 #include <cstdio>
@@ -14,22 +15,35 @@ namespace opk {
 namespace fs = llvm::sys::fs;
 using Buffer = std::unique_ptr<llvm::MemoryBuffer>;
 
-static void printFatalError(void *name, const char *reason, bool) {
-  std::fprintf(stderr, "%s: error: %s\n", static_cast<char *>(name), reason);
+static const char *toolName = "";
+
+/// Allocates nothing, and may run on any thread.
+static void printFatalError(void *, const char *reason, bool) {
+  std::fprintf(stderr, "%s: error: %s\n", toolName, reason);
 }
 
-[[noreturn]] static void exitOutOfMemory(void *name, const char *, bool) {
-  printFatalError(name, "out of memory", false);
+[[noreturn]] static void exitOutOfMemory(void *, const char *, bool) {
+  printFatalError(nullptr, "out of memory", false);
   llvm::sys::RunInterruptHandlers();
-  std::_Exit(EXIT_FAILURE);
+  std::_Exit(Failure);
 }
 
 InitTool::InitTool(const char *name, int &argc, char **&argv)
     : llvm(argc, argv) {
+  toolName = name;
   std::signal(SIGXFSZ, SIG_IGN);
-  llvm::install_fatal_error_handler(printFatalError, const_cast<char *>(name));
-  llvm::install_bad_alloc_error_handler(exitOutOfMemory,
-                                        const_cast<char *>(name));
+  llvm::install_fatal_error_handler(printFatalError);
+  llvm::install_bad_alloc_error_handler(exitOutOfMemory);
+}
+
+ExitCode fail(const llvm::Twine &message, ExitCode code) {
+  llvm::outs().flush();
+  llvm::WithColor::error(llvm::errs(), toolName) << message << "\n";
+  return code;
+}
+
+ExitCode fail(llvm::Error error, ExitCode code) {
+  return fail(toString(std::move(error)), code);
 }
 
 /// Reads a pipe or a device, which may have no end.

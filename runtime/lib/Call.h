@@ -5,6 +5,7 @@
 
 #include "Checks.h"
 #include "Steps.h"
+#include "Structs.h"
 
 #include <limits>
 

@@ -1,40 +1,12 @@
 //===- Describe.cpp - Finds functions, and describes signatures and errors ===//
 
 #include "Module.h"
+#include "Structs.h"
 
 #include <cstring>
 
 using namespace opk;
 using namespace opk::runtime;
-using format::ElementType;
-
-opk_kind runtime::kindOf(const format::Value &value) {
-  if (!value.is_scalar())
-    return OPK_TENSOR;
-  return value.element() == ElementType::I64 ? OPK_I64 : OPK_F64;
-}
-
-DLDataType runtime::dataTypeOf(ElementType element) {
-  switch (element) {
-  case ElementType::I1:
-    return {OPK_DL_BOOL, 8, 1};
-  case ElementType::I8:
-    return {kDLInt, 8, 1};
-  case ElementType::I32:
-    return {kDLInt, 32, 1};
-  case ElementType::I64:
-    return {kDLInt, 64, 1};
-  case ElementType::F16:
-    return {kDLFloat, 16, 1};
-  case ElementType::BF16:
-    return {kDLBfloat, 16, 1};
-  case ElementType::F32:
-    return {kDLFloat, 32, 1};
-  case ElementType::F64:
-    return {kDLFloat, 64, 1};
-  }
-  __builtin_unreachable();
-}
 
 const opk_function *opk_module_function(const opk_module *module,
                                         size_t index) {

@@ -1,6 +1,7 @@
 //===- Load.cpp - Reads a module from a file or from memory ---------------===//
 
 #include "Memo.h"
+#include "Structs.h"
 
 #include <algorithm>
 #include <cerrno>

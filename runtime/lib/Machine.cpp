@@ -62,18 +62,6 @@ static int64_t saturate(double value) {
   return static_cast<int64_t>(value);
 }
 
-int64_t runtime::strideOf(const DLTensor &tensor, int axis) {
-  int64_t dense = 1;
-  bool isEmpty = false;
-  for (int i = 0; i < tensor.ndim; ++i) {
-    isEmpty |= tensor.shape[i] == 0;
-    dense *= i > axis ? tensor.shape[i] : 1;
-  }
-  return tensor.strides && !isEmpty && tensor.shape[axis] != 1
-             ? tensor.strides[axis]
-             : dense;
-}
-
 /// Gives the result's bits. Operands are read on demand, since those that an
 /// opcode does not use need not name a register.
 static uint64_t evaluate(const format::Instruction &instruction,

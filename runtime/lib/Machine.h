@@ -58,13 +58,6 @@ template <typename Program, typename Use>
   return use(machine);
 }
 
-inline uint64_t addressOf(const DLTensor &tensor) {
-  return reinterpret_cast<uintptr_t>(tensor.data) + tensor.byte_offset;
-}
-
-/// In elements. Where the tensor's own stride means nothing, the dense one.
-int64_t strideOf(const DLTensor &tensor, int axis);
-
 } // namespace opk::runtime
 
 #endif // OPK_RUNTIME_MACHINE_H

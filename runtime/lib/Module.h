@@ -3,10 +3,8 @@
 #ifndef OPK_RUNTIME_MODULE_H
 #define OPK_RUNTIME_MODULE_H
 
-#include "Support.h"
-
-#include "opk/internal/container.h"
-#include "opk/internal/module_generated.h"
+#include "Heap.h"
+#include "Tensors.h"
 
 #include <atomic>
 #include <pthread.h>
@@ -84,13 +82,6 @@ namespace opk::runtime {
                                         Executable &executable);
 
 void unloadTargets(opk_module &module);
-
-opk_kind kindOf(const format::Value &value);
-DLDataType dataTypeOf(format::ElementType element);
-
-inline std::span<const int64_t> shapeOf(const format::Value &value) {
-  return {value.shape()->data(), value.shape()->size()};
-}
 
 } // namespace opk::runtime
 

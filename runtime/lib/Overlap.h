@@ -3,7 +3,7 @@
 #ifndef OPK_RUNTIME_OVERLAP_H
 #define OPK_RUNTIME_OVERLAP_H
 
-#include "Machine.h"
+#include "Tensors.h"
 
 #include <array>
 

@@ -1,4 +1,4 @@
-//===- Support.h - Failures, messages and memory --------------------------===//
+//===- Support.h - Failures and messages ----------------------------------===//
 
 // The runtime must link without libstdc++, so it uses only those parts of the
 // C++ library that live wholly in headers, and neither `new` nor exceptions.
@@ -15,8 +15,6 @@
 
 #include <cinttypes>
 #include <cstdarg>
-#include <cstdlib>
-#include <memory>
 #include <span>
 
 /// Returns from the enclosing function unless `expression` gives OPK_OK.
@@ -57,115 +55,6 @@ fail(opk_status status, const char *format, ...);
                                              const char *name) {
   return pointer ? OPK_OK : fail(OPK_INVALID_ARGUMENT, "%s is null", name);
 }
-
-/// Checks a size-tagged struct that the runtime fills. Fields that a newer
-/// header has added are left as they are.
-template <typename Struct>
-[[nodiscard]] opk_status checkOutput(const Struct *value, const char *name) {
-  OPK_TRY(checkNotNull(value, name));
-  if (value->struct_size < sizeof(Struct))
-    return fail(OPK_INVALID_ARGUMENT, "%s has struct_size %zu, not %zu", name,
-                value->struct_size, sizeof(Struct));
-  return OPK_OK;
-}
-
-/// Checks a size-tagged struct that the runtime reads. Fields that a newer
-/// header has added must be zero, since they cannot be obeyed.
-template <typename Struct>
-[[nodiscard]] opk_status checkInput(const Struct *value, const char *name) {
-  constexpr size_t kLargestPlausible = 4096;
-  OPK_TRY(checkOutput(value, name));
-  if (value->struct_size > kLargestPlausible)
-    return fail(OPK_INVALID_ARGUMENT, "%s has struct_size %zu, not %zu", name,
-                value->struct_size, sizeof(Struct));
-  const auto *bytes = reinterpret_cast<const char *>(value);
-  for (size_t i = sizeof(Struct); i < value->struct_size; ++i)
-    if (bytes[i] != 0)
-      return fail(
-          OPK_UNSUPPORTED,
-          "%s sets a field that this runtime, of ABI version %d, does not know",
-          name, OPK_ABI_VERSION);
-  return OPK_OK;
-}
-
-/// Makes an object on the C heap, for `destroy` to free.
-template <typename T, typename... Arguments>
-[[nodiscard]] opk_status create(T *&object, const Arguments &...arguments) {
-  void *memory = std::malloc(sizeof(T));
-  if (!memory)
-    return fail(OPK_OUT_OF_MEMORY, "out of host memory");
-  object = std::construct_at(static_cast<T *>(memory), arguments...);
-  return OPK_OK;
-}
-
-template <typename T>
-void destroy(T *object) {
-  std::destroy_at(object);
-  std::free(object);
-}
-
-/// An array on the C heap, which may be empty.
-template <typename T>
-class Array {
-public:
-  Array() = default;
-  Array(const Array &) = delete;
-  Array &operator=(const Array &) = delete;
-  ~Array() { clear(); }
-
-  /// Replaces the elements by `size` value-initialised ones.
-  [[nodiscard]] opk_status allocate(size_t size) {
-    clear();
-    elements = static_cast<T *>(std::calloc(size, sizeof(T)));
-    if (!elements && size != 0)
-      return fail(OPK_OUT_OF_MEMORY, "out of host memory");
-    count = size;
-    // Plain data is zero already, and its pages stay untouched.
-    if constexpr (!std::is_trivially_default_constructible_v<T>)
-      std::uninitialized_value_construct(begin(), end());
-    return OPK_OK;
-  }
-
-  size_t size() const { return count; }
-  T *begin() const { return elements; }
-  T *end() const { return elements + count; }
-  T &operator[](size_t index) const { return elements[index]; }
-
-private:
-  void clear() {
-    std::destroy(begin(), end());
-    std::free(elements);
-    count = 0;
-  }
-
-  T *elements = nullptr;
-  size_t count = 0;
-};
-
-/// A list that never outgrows the room that it was given.
-template <typename T>
-class List {
-public:
-  [[nodiscard]] opk_status reserve(size_t size) { return room.allocate(size); }
-
-  /// False if the list is full.
-  [[nodiscard]] bool append(const T &element) {
-    if (count == room.size())
-      return false;
-    room[count++] = element;
-    return true;
-  }
-  void clear() { count = 0; }
-
-  size_t size() const { return count; }
-  T *begin() const { return room.begin(); }
-  T *end() const { return room.begin() + count; }
-  T &operator[](size_t index) const { return room[index]; }
-
-private:
-  Array<T> room;
-  size_t count = 0;
-};
 
 } // namespace opk::runtime
 

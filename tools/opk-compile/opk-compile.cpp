@@ -12,13 +12,14 @@
 #include "llvm/Support/CommandLine.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
-#include "llvm/Support/WithColor.h"
 
 namespace cl = llvm::cl;
+using opk::ExitCode;
+using opk::fail;
+using enum opk::ExitCode;
 
 namespace {
 enum class Emit : uint8_t { Module, Cubin, Ptx, Object, Header };
-enum ExitCode : uint8_t { Success = 0, Refused = 1, WrongUsage = 2 };
 } // namespace
 
 static cl::OptionCategory category("opk-compile options");
@@ -58,11 +59,6 @@ static cl::opt<std::string>
     schedule("schedule", cl::Hidden,
              cl::desc("Override the compiler's heuristics"), cl::cat(category));
 
-static ExitCode fail(ExitCode code, const llvm::Twine &message) {
-  llvm::WithColor::error(llvm::errs(), "opk-compile") << message << "\n";
-  return code;
-}
-
 static std::string getOutputPath() {
   if (output.getNumOccurrences() != 0)
     return output;
@@ -99,7 +95,7 @@ static ExitCode compile(opk::CompileOptions options, const std::string &path) {
   options.onStage = [&](const llvm::Twine &stage) { progress.setStage(stage); };
   auto text = opk::readProgramFile(input);
   if (!text)
-    return fail(Refused, llvm::toString(text.takeError()));
+    return fail(text.takeError());
 
   std::unique_ptr<mlir::MLIRContext> context = opk::createContext();
   llvm::SourceMgr sources;
@@ -107,10 +103,10 @@ static ExitCode compile(opk::CompileOptions options, const std::string &path) {
   mlir::OwningOpRef<mlir::ModuleOp> program =
       opk::parseProgram(std::move(*text), sources, *context);
   if (!program)
-    return Refused;
+    return Failure;
   mlir::FailureOr<std::string> bytes = translate(*program, options);
   if (failed(bytes))
-    return Refused;
+    return Failure;
 
   if (path == "-") {
     llvm::outs() << *bytes;
@@ -122,7 +118,7 @@ static ExitCode compile(opk::CompileOptions options, const std::string &path) {
   if (!error)
     error = file.commit();
   if (error)
-    return fail(Refused, llvm::toString(std::move(error)));
+    return fail(std::move(error));
   return Success;
 }
 
@@ -149,21 +145,22 @@ int main(int argc, char **argv) {
   for (const std::string &name : architectures) {
     llvm::Expected<unsigned> architecture = mlir::opk::parseArchitecture(name);
     if (!architecture)
-      return fail(WrongUsage, llvm::toString(architecture.takeError()));
+      return fail(architecture.takeError(), WrongUsage);
     if (!llvm::is_contained(options.architectures, *architecture))
       options.architectures.push_back(*architecture);
   }
   if ((emit == Emit::Cubin || emit == Emit::Ptx) &&
       options.architectures.size() > 1)
-    return fail(WrongUsage, "a cubin or a PTX file is for one architecture");
+    return fail("a cubin or a PTX file is for one architecture", WrongUsage);
   if (std::string name = getModuleName();
       (emit == Emit::Object || emit == Emit::Header) && !llvm::isAlpha(name[0]))
-    return fail(WrongUsage, "C names cannot begin with '" + name +
-                                "': give a --name that begins with a letter");
+    return fail("C names cannot begin with '" + name +
+                    "': give a --name that begins with a letter",
+                WrongUsage);
 
   std::string path = getOutputPath();
   if (llvm::sys::fs::equivalent(input, path))
-    return fail(WrongUsage,
-                "the output " + path + " would overwrite the program");
+    return fail("the output " + path + " would overwrite the program",
+                WrongUsage);
   return compile(std::move(options), path);
 }

@@ -6,13 +6,8 @@
 #include "opk/Transforms/Passes.h"
 
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
-#include "llvm/Support/WithColor.h"
 
-static int fail(llvm::Error error) {
-  llvm::WithColor::error(llvm::errs(), "opk-opt")
-      << toString(std::move(error)) << "\n";
-  return EXIT_FAILURE;
-}
+using opk::fail;
 
 int main(int argc, char **argv) {
   mlir::DialectRegistry registry;
@@ -41,7 +36,7 @@ int main(int argc, char **argv) {
   else if (llvm::Error error = file.write(output, run))
     return fail(std::move(error));
   if (!hasSucceeded)
-    return EXIT_FAILURE;
+    return opk::Failure;
   llvm::Error error = file.commit();
-  return error ? fail(std::move(error)) : EXIT_SUCCESS;
+  return error ? fail(std::move(error)) : opk::Success;
 }

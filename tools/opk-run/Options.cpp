@@ -2,7 +2,7 @@
 
 #include "Options.h"
 
-#include "Report.h"
+#include "opk/Support/Tool.h"
 
 #include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringSet.h"
@@ -113,7 +113,7 @@ std::optional<Options> parseOptions(int argc, char **argv) {
   if (maxTurns.getNumOccurrences() != 0)
     options.maxTurns = maxTurns;
   if (std::string fault = findContradiction(options); !fault.empty()) {
-    reportError(fault);
+    fail(fault);
     return std::nullopt;
   }
   return options;

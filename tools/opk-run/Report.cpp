@@ -3,23 +3,18 @@
 #include "Report.h"
 
 #include "opk/Host/Explain.h"
+#include "opk/Support/Tool.h"
 
 #include "llvm/ADT/STLExtras.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/WithColor.h"
 
 namespace opk::run {
 
 using llvm::formatv;
 
-void reportError(const llvm::Twine &message) {
-  llvm::outs().flush();
-  llvm::WithColor::error(llvm::errs(), "opk-run") << message << "\n";
-}
-
 void reportDataError(const host::DataError &error) {
-  reportError(formatv("{0}: data error in {1}: {2} at index {3}",
-                      error.location, error.op, error.message, error.index));
+  fail(formatv("{0}: data error in {1}: {2} at index {3}", error.location,
+               error.op, error.message, error.index));
 }
 
 void reportDevice(const host::Device &device, bool isEmulator,

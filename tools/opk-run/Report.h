@@ -11,7 +11,6 @@
 
 namespace opk::run {
 
-void reportError(const llvm::Twine &message);
 void reportDataError(const host::DataError &error);
 
 /// `note`, unless it is empty, says why this device was chosen.

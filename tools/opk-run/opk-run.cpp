@@ -23,16 +23,9 @@ using llvm::ArrayRef;
 using llvm::Error;
 using llvm::Expected;
 
-enum ExitCode : uint8_t { Success = 0, Failure = 1, WrongUsage = 2 };
-
 /// A few seconds' worth of short turns.
 constexpr int64_t maxTurnsOnGpu = 1'000'000;
 constexpr int64_t maxTurnsOnEmulator = 10'000;
-
-ExitCode fail(Error error) {
-  reportError(toString(std::move(error)));
-  return Failure;
-}
 
 /// One run of the tool, on a device.
 class Session {
@@ -194,10 +187,11 @@ ExitCode runTool(int argc, char **argv) {
   if (!file)
     return fail(file.takeError());
   if (isModuleFile(**file) && (options->check || !options->schedule.empty())) {
-    reportError(llvm::formatv(
-        "{0} needs the .mlir program, and {1} is a compiled module",
-        options->check ? "--check" : "--schedule", options->program));
-    return WrongUsage;
+    return fail(llvm::formatv(
+                    "{0} needs the .mlir program, and {1} is a compiled module",
+                    options->check ? "--check" : "--schedule",
+                    options->program),
+                WrongUsage);
   }
   return Session(*options, progress).run(std::move(*file));
 }

@@ -12,6 +12,8 @@ namespace opk {
 /// The most bytes in a program's text, or in any input that is not a file.
 constexpr size_t maxProgramBytes = size_t(64) << 20;
 
+enum ExitCode : uint8_t { Success = 0, Failure = 1, WrongUsage = 2 };
+
 /// Lives for all of `main`. It makes a lack of memory or of room for a file an
 /// ordinary error, with exit code 1, where LLVM would see a crash.
 class InitTool {
@@ -21,6 +23,10 @@ public:
 private:
   llvm::InitLLVM llvm;
 };
+
+/// Prints an error under the tool's name, and returns `code`.
+ExitCode fail(const llvm::Twine &message, ExitCode code = Failure);
+ExitCode fail(llvm::Error error, ExitCode code = Failure);
 
 /// Reads a program or a module, or standard input for "-". A byte-order mark is
 /// dropped.
