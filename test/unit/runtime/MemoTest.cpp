@@ -136,6 +136,7 @@ TEST_F(MemoTest, BuildsAConditionalEveryTime) {
 
 TEST_F(MemoTest, KeepsThreadsWithEqualCallsApart) {
   std::vector<std::jthread> threads;
+  threads.reserve(32);
   for (int64_t id = 0; id < 32; ++id)
     threads.emplace_back([this, id] {
       SampleCall own;
