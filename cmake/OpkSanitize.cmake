@@ -22,6 +22,8 @@ function(opk_sanitize target sanitizers)
   target_compile_options(${target} PUBLIC -fsanitize=${sanitizers} -O1 -gline-tables-only
                                           -fno-sanitize-recover=all -UNDEBUG)
   target_link_options(${target} PUBLIC -fsanitize=${sanitizers})
+  # clang-tidy would check a source once for each of its builds.
+  set_target_properties(${target} PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 endfunction()
 
 # Adds the library `name`: the runtime, with `sanitizers`.

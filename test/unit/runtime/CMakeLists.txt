@@ -29,6 +29,8 @@ if(OPK_HAS_SANITIZERS)
   opk_test_runtime(runtime-asan OpkRuntimeTestsAsan OpkRuntimeAsan)
   opk_add_sanitized_runtime(OpkRuntimeTsan thread)
   opk_test_runtime(runtime-tsan OpkRuntimeTestsTsan OpkRuntimeTsan)
+  set_target_properties(OpkRuntimeTestsAsan OpkRuntimeTestsTsan
+                        PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 else()
   opk_skip_sanitized(runtime-sanitized)
 endif()
