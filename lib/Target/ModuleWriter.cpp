@@ -118,6 +118,9 @@ static LogicalResult writeFunction(func::FuncOp function,
 // Plans
 //===----------------------------------------------------------------------===//
 
+/// Any more launches in one block might run out of registers.
+constexpr size_t maxBlockSteps = 256;
+
 namespace {
 class TargetWriter {
 public:
@@ -127,6 +130,8 @@ public:
 private:
   std::unique_ptr<format::BlockT> writeBlock(Block &block,
                                              ProgramWriter &program);
+  void writeSteps(ArrayRef<Operation *> steps, format::BlockT &table,
+                  ProgramWriter &program);
   format::LaunchT writeLaunch(gpu::LaunchFuncOp op, ProgramWriter &program,
                               format::BlockT &block);
   format::ChoiceT writeChoice(plan::ChooseOp op, ProgramWriter &program);
@@ -233,6 +238,22 @@ void TargetWriter::writeNested(Operation *op, format::StepT &step,
   }
 }
 
+void TargetWriter::writeSteps(ArrayRef<Operation *> steps,
+                              format::BlockT &table, ProgramWriter &program) {
+  // A block's instructions all run before its steps, so its launches must have
+  // their registers before its choices take the ones above.
+  for (Operation *op : steps) {
+    format::StepT &step = append(table.steps);
+    if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
+      step.action.Set(writeLaunch(launch, program, table));
+    else if (auto repeat = dyn_cast<plan::RepeatOp>(op))
+      program.compute(repeat.getCount(), table.instructions);
+  }
+  for (auto [op, step] : llvm::zip_equal(steps, table.steps))
+    if (op->getNumRegions() != 0)
+      writeNested(op, *step, program);
+}
+
 std::unique_ptr<format::BlockT>
 TargetWriter::writeBlock(Block &block, ProgramWriter &program) {
   ProgramWriter::Scope scope(program);
@@ -241,22 +262,25 @@ TargetWriter::writeBlock(Block &block, ProgramWriter &program) {
     table->workspace_size =
         program.compute(workspace.getSize(), table->instructions);
 
-  // A block's instructions all run before its steps, so its launches must have
-  // their registers before its choices take the ones above.
   auto steps = llvm::filter_to_vector(
       llvm::make_pointer_range(block),
       llvm::IsaPred<gpu::LaunchFuncOp, plan::ChooseOp, plan::RepeatOp,
                     plan::IfOp, plan::WhileOp>);
-  for (Operation *op : steps) {
-    format::StepT &step = append(table->steps);
-    if (auto launch = dyn_cast<gpu::LaunchFuncOp>(op))
-      step.action.Set(writeLaunch(launch, program, *table));
-    else if (auto repeat = dyn_cast<plan::RepeatOp>(op))
-      program.compute(repeat.getCount(), table->instructions);
+  if (steps.size() <= maxBlockSteps) {
+    writeSteps(steps, *table, program);
+    return table;
   }
-  for (auto [op, step] : llvm::zip_equal(steps, table->steps))
-    if (op->getNumRegions() != 0)
-      writeNested(op, *step, program);
+  // Each part is a choice of one variant, whose registers the next part reuses.
+  for (ArrayRef<Operation *> rest = steps; !rest.empty();) {
+    ProgramWriter::Scope partScope(program);
+    ArrayRef<Operation *> part = rest.take_front(maxBlockSteps);
+    rest = rest.drop_front(part.size());
+    format::ChoiceT choice;
+    format::VariantT &only = append(choice.variants);
+    only.body = std::make_unique<format::BlockT>();
+    writeSteps(part, *only.body, program);
+    append(table->steps).action.Set(std::move(choice));
+  }
   return table;
 }
 

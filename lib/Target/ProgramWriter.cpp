@@ -85,14 +85,20 @@ Register ProgramWriter::getConstant(int64_t bits) {
 
 Register ProgramWriter::reserve(Value value) {
   highWater = std::max(highWater, ++next);
-  return known[value] = next - 1;
+  return known[{value, 0}] = next - 1;
 }
 
 Register ProgramWriter::emit(Opcode opcode, Register a, Register b,
                              Register c) {
-  code->emplace_back(opcode, next, a, b, c);
-  highWater = std::max(highWater, ++next);
-  return next - 1;
+  uint64_t fields = static_cast<uint64_t>(opcode);
+  for (Register field : {a, b, c})
+    fields = fields << std::numeric_limits<Register>::digits | field;
+  auto [entry, isNew] = known.try_emplace({Value(), fields}, next);
+  if (isNew) {
+    code->emplace_back(opcode, next, a, b, c);
+    highWater = std::max(highWater, ++next);
+  }
+  return entry->second;
 }
 
 LogicalResult ProgramWriter::checkLimits() {
@@ -122,19 +128,19 @@ Register ProgramWriter::compute(Value value, Instructions &instructions) {
     size_t depth = pending.size();
     SmallVector<Register> inputs;
     for (Value input :
-         known.contains(top) ? SmallVector<Value>() : getInputs(top)) {
-      if (known.contains(input))
-        inputs.push_back(known.lookup(input));
+         known.contains({top, 0}) ? SmallVector<Value>() : getInputs(top)) {
+      if (known.contains({input, 0}))
+        inputs.push_back(known.lookup({input, 0}));
       else
         pending.push_back(input);
     }
     if (pending.size() > depth)
       continue;
-    if (!known.contains(top))
-      known.insert({top, translate(top, inputs)});
+    if (!known.contains({top, 0}))
+      known.insert({{top, 0}, translate(top, inputs)});
     pending.pop_back();
   }
-  return known.lookup(value);
+  return known.lookup({value, 0});
 }
 
 static std::optional<unsigned> findResult(func::FuncOp function, Value root) {

@@ -74,7 +74,10 @@ private:
   mlir::func::FuncOp function;
   /// In ascending order.
   std::vector<int64_t> constants;
-  llvm::MapVector<mlir::Value, Register> known;
+  /// The register of each value, and of each instruction, so that values which
+  /// come to the same instruction share one.
+  using Key = std::pair<mlir::Value, uint64_t>;
+  llvm::MapVector<Key, Register> known;
   /// The offset in the workspace of each buffer that lies there.
   mlir::DenseMap<mlir::Value, mlir::Value> places;
   Instructions *code = nullptr;
