@@ -27,12 +27,16 @@ inline LogicalResult rewriteLaunches(
   if (function.isExternal())
     return success();
   plan::gatherHostOps(function);
+  plan::ConstantPool constants(function);
   WalkResult result = function.walk([&](gpu::LaunchOp launch) -> WalkResult {
     auto schedule =
         launch->getAttrOfType<kernel::ScheduleAttr>(kernel::scheduleName);
     if (!schedule || !launch.getBody().hasOneBlock())
       return launch.emitOpError("was not made by opk-tile");
-    return rewrite(launch, kernel::Schedule::of(schedule));
+    if (failed(rewrite(launch, kernel::Schedule::of(schedule))))
+      return failure();
+    constants.absorb(launch);
+    return success();
   });
   if (result.wasInterrupted())
     return failure();

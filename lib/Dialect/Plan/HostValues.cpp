@@ -69,3 +69,13 @@ void plan::gatherHostOps(Operation *function) {
         }))
       op->moveBefore(firstStep);
 }
+
+void plan::ConstantPool::absorb(Operation *step) {
+  step->walk([&](arith::ConstantOp constant) {
+    auto [entry, isNew] = constants.try_emplace(constant.getValue(), constant);
+    if (isNew)
+      return constant->moveBefore(firstStep);
+    constant.replaceAllUsesWith(entry->second);
+    constant.erase();
+  });
+}

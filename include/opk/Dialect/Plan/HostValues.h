@@ -18,6 +18,21 @@ void gatherHostOps(Operation *function);
 /// The first op of the function that is not part of its host section.
 Operation *getFirstStep(Operation *function);
 
+/// Keeps one of each constant in a function's host section. Lowered kernels
+/// would otherwise be a third constants until the next CSE.
+class ConstantPool {
+public:
+  explicit ConstantPool(Operation *function)
+      : firstStep(getFirstStep(function)) {}
+
+  /// Takes the constants out of `step`.
+  void absorb(Operation *step);
+
+private:
+  Operation *firstStep;
+  DenseMap<Attribute, Value> constants;
+};
+
 } // namespace mlir::opk::plan
 
 #endif // OPK_DIALECT_PLAN_HOSTVALUES_H
