@@ -6,6 +6,9 @@
 
 namespace opk::tester {
 
+/// A forced schedule may give each element a whole block of threads.
+constexpr int64_t maxForcedElements = 20'000;
+
 void addSteps(Generator &g, size_t count) {
   static const Recipes recipes = [] {
     Recipes all;
@@ -55,6 +58,11 @@ Case Case::draw(Choices choices) {
   addSteps(g, maxSteps);
   choices.inRow(Signature, [&] { drawn.program = g.finish(choices); });
   drawn.arguments = g.takeArguments();
+  if (drawn.scheduling != Scheduling::Heuristics &&
+      llvm::any_of(drawn.arguments, [](const host::Tensor &argument) {
+        return argument.size() > maxForcedElements;
+      }))
+    drawn.scheduling = Scheduling::Heuristics;
   if (!StringRef(drawn.program).contains("opk.strided"))
     drawn.layout.strides = test::Strides::Dense;
   if (drawn.layout.strides == test::Strides::Broadcast)

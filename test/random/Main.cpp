@@ -9,7 +9,7 @@
 
 #include <csignal>
 #include <cstring>
-#include <unistd.h>
+#include <sys/time.h>
 
 namespace opk::tester {
 namespace {
@@ -59,7 +59,10 @@ llvm::Error openDevice() {
 }
 
 llvm::Error checkInTime(const Case &drawn, Tally &tally) {
-  alarm(timeout);
+  // The emulator's own time is a measure that holds on a busy machine too.
+  itimerval limit = {.it_interval = {}, .it_value = {timeout, 0}};
+  setitimer(device == Device::Cuda ? ITIMER_REAL : ITIMER_PROF, &limit,
+            nullptr);
   return check(drawn, {device == Device::Cuda, assemble, allVariants, fault},
                tally);
 }
@@ -73,7 +76,7 @@ std::string findFailure(const Case &drawn) {
                                << toString(error ? std::move(error)
                                                  : checkInTime(drawn, unused));
                          }).wait();
-  if (ending.signal == SIGALRM)
+  if (ending.signal == SIGALRM || ending.signal == SIGPROF)
     return formatv("it hangs: no end after {0} seconds", unsigned(timeout));
   if (ending.signal != 0)
     return formatv("it crashes: {0}", strsignal(ending.signal));
