@@ -185,16 +185,14 @@ static void fuse(Block &block, Assumptions *assumptions) {
     for (RunOp run : llvm::to_vector(block.getOps<RunOp>())) {
       tidy(run);
       while (true) {
-        auto read =
-            llvm::map_to_vector(run.getOps<LoadOp>(), [](LoadOp load) -> Value {
-              return load.getBuffer();
-            });
+        Buffers read = getBuffersRead(run);
         RunOp fused = fuseOnce(run, assumptions);
         run = fused || !joinsSiblings ? fused : joinSibling(run);
         if (!run)
           break;
         tidy(run);
-        eraseUnreadStores(std::move(read));
+        read.set_subtract(getBuffersRead(run));
+        eraseUnreadStores(read.takeVector());
       }
     }
   }

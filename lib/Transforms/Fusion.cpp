@@ -20,6 +20,9 @@ static SmallVector<Operation *> getAccesses(MemoryAccess access, bool writes) {
   if (Value root = plan::getRoot(access.getBuffer());
       root.getDefiningOp<plan::BufferOp>())
     plan::forEachUser(root, [&](Operation *user) {
+      // Where a buffer has many users, nearly all are loads.
+      if (writes && isa<LoadOp>(user))
+        return;
       auto carry = dyn_cast<plan::CarryOp>(user);
       bool matches = carry ? plan::getRoot(writes ? carry.getTarget()
                                                   : carry.getSource()) == root
@@ -49,27 +52,37 @@ StoreOp mlir::opk::getSource(LoadOp load) {
   return step && step != producer ? source : StoreOp();
 }
 
+Buffers mlir::opk::getBuffersRead(RunOp run) {
+  Buffers buffers;
+  for (LoadOp load : run.getOps<LoadOp>())
+    buffers.insert(plan::getRoot(load.getBuffer()));
+  return buffers;
+}
+
 void mlir::opk::eraseUnreadStores(SmallVector<Value> buffers) {
   while (!buffers.empty()) {
     Value root = plan::getRoot(buffers.pop_back_val());
-    if (!root.getDefiningOp<plan::BufferOp>() || plan::isReturned(root))
+    if (!root.getDefiningOp<plan::BufferOp>())
       continue;
     Operation *unread = nullptr;
     plan::forEachUser(root, [&](Operation *user) {
-      if (isWrite(user) && isa<RunOp>(user->getParentOp()) &&
+      if (!isa<LoadOp>(user) && isWrite(user) &&
+          isa<RunOp>(user->getParentOp()) &&
           getReaders(cast<MemoryAccess>(user)).empty())
         unread = user;
     });
-    if (!unread)
+    if (!unread || plan::isReturned(root))
       continue;
     RunOp run = getKernel(unread);
     unread->erase();
-    for (LoadOp load : run.getOps<LoadOp>())
-      buffers.push_back(load.getBuffer());
-    buffers.push_back(root);
+    Buffers dropped = getBuffersRead(run);
     eraseDeadOps(*run.getBody());
-    if (!has<StoreOp, StoreSumOp, CountOp, DecideOp>(run))
+    if (has<StoreOp, StoreSumOp, CountOp, DecideOp>(run))
+      dropped.set_subtract(getBuffersRead(run));
+    else
       run.erase();
+    llvm::append_range(buffers, dropped);
+    buffers.push_back(root);
   }
 }
 
@@ -183,6 +196,13 @@ void DomainMatch::apply() {
     coordinate.replaceAllUsesWith(host.getCoordinates()[dimension]);
 }
 
+static bool areNeighbours(RunOp producer, RunOp consumer) {
+  Operation *next = producer->getNextNode();
+  while (next->getNumResults() != 0)
+    next = next->getNextNode();
+  return next == consumer;
+}
+
 /// Where one kernel could do the work of both: at the consumer if nothing
 /// between reads the producer's results, or else at the producer if nothing
 /// between writes the consumer's inputs. Null if neither holds.
@@ -202,7 +222,7 @@ static RunOp findMeetingPlace(RunOp producer, RunOp consumer) {
           });
     return !conflicts;
   };
-  if (canMove(producer))
+  if (areNeighbours(producer, consumer) || canMove(producer))
     return consumer;
   return canMove(consumer) ? producer : RunOp();
 }
@@ -224,10 +244,13 @@ RunOp mlir::opk::join(RunOp producer, RunOp consumer,
   DomainMatch match(host, guest);
   Assumptions needed;
   SmallVector<std::pair<StoreOp, LoadOp>> links;
+  DenseSet<Value> written;
+  producer.walk([&](MemoryAccess access) {
+    if (isWrite(access))
+      written.insert(plan::getRoot(access.getBuffer()));
+  });
   for (LoadOp load : consumer.getOps<LoadOp>()) {
-    if (llvm::none_of(getWriters(load), [&](Operation *writer) {
-          return producer->isAncestor(writer);
-        }))
+    if (!written.contains(plan::getRoot(load.getBuffer())))
       continue;
     StoreOp store = getSource(load);
     if (!store || !match.tie(store, load, needed))

@@ -16,6 +16,9 @@ SmallVector<Operation *> getReaders(kernel::MemoryAccess write);
 /// which runs whenever the load's kernel does.
 kernel::StoreOp getSource(kernel::LoadOp load);
 
+using Buffers = SetVector<Value, SmallVector<Value>>;
+Buffers getBuffersRead(kernel::RunOp run);
+
 /// Erases the writes to `buffers` that nothing reads, and the kernels that are
 /// left with no purpose.
 void eraseUnreadStores(SmallVector<Value> buffers);
