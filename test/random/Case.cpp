@@ -4,6 +4,8 @@
 
 #include "Recipes.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
 namespace opk::tester {
 
 /// A forced schedule may give each element a whole block of threads.
@@ -17,8 +19,13 @@ void addSteps(Generator &g, size_t count) {
       llvm::append_range(all, get());
     return all;
   }();
-  static const auto weights =
-      llvm::to_vector(llvm::map_range(recipes, std::mem_fn(&Recipe::weight)));
+  // Some faults need the same few ops to meet again and again.
+  constexpr unsigned favour = 25, oneFavouriteIn = 7;
+  std::mt19937 engine(g.theme);
+  auto weights = llvm::map_to_vector(recipes, [&](const Recipe &recipe) {
+    bool isFavourite = g.theme != 0 && engine() % oneFavouriteIn == 0;
+    return recipe.weight * (isFavourite ? favour : 1);
+  });
   auto addStep = [&] { recipes[g.choices.weighted(weights)].add(g); };
   while (count != 0 && g.choices.inNextStep(addStep))
     --count;

@@ -22,7 +22,8 @@ std::optional<Shape> broadcast(Shape x, const Shape &y) {
 }
 
 Generator::Generator(Choices &choices)
-    : choices(choices), style(Style(choices.weighted({5, 3, 2}))),
+    : choices(choices), theme(choices.oneIn(2) ? choices.below(1 << 16) : 0),
+      style(Style(choices.weighted({5, 3, 2}))),
       maxElements(int64_t(16)
                   << 2 * choices.weighted({1, 2, 4, 8, 8, 6, 2, 1})),
       usualElement(anyElements[choices.weighted({8, 4, 2, 2, 3, 1, 1})]) {}

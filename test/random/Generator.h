@@ -74,6 +74,8 @@ public:
   Value getHostReal(double number);
 
   Choices &choices;
+  /// Decides which recipes the program favours. Zero for none.
+  const uint32_t theme;
 
 private:
   Value addConstant(const host::Tensor &contents);
