@@ -55,6 +55,12 @@ struct Rows {
            getLargest(getComputeType(x.getType()));
   }
 
+  /// Whether finite terms of this size may overflow, apart or together.
+  bool overflowsAt(double scale) const {
+    return std::isfinite(scale) &&
+           scale > getLargest(getComputeType(x.getType()));
+  }
+
   void leaveUnspecified(BoundedTensor &y, int64_t i) const {
     for (int64_t j = 0; j < width; ++j)
       y.widen(i * width + j, Real::anything(0));
@@ -175,10 +181,16 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
           first + j,
           factor * (g - (sum.get() + unit * projection.get()) / count),
           factor.getMagnitude() * scale);
+      if (rows.overflowsAt(
+              std::max({spread, projection.getScale(), scale * count})))
+        evaluation.getResult().widen(first + j, Real::anything(0));
     }
   }
   store(dscale, evaluation.getResult(1));
   store(dbias, evaluation.getResult(2));
+  for (int64_t j = 0; j < rows.width; ++j)
+    if (rows.overflowsAt(dscale[j].getScale()))
+      evaluation.getResult(1).widen(j, Real::anything(0));
   return Error::success();
 }
 

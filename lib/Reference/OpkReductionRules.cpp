@@ -222,10 +222,16 @@ Error mapGradient(
 }
 
 Error logSumExpGrad(ops::LogSumExpGradOp op, Evaluation &evaluation) {
+  double denormal = getUlp(getComputeType(evaluation[op.getX()].getType()), 0);
   return mapGradient(
       op, evaluation, [&](const Group &group, const Real &out, const Real &dy) {
         for (auto [i, x] : llvm::zip_equal(group.members, group.values)) {
-          Real dx = dy * exp(x - out);
+          // The factor is rounded before `dy` scales it, and may be denormal.
+          Real factor = exp(x - out);
+          if (factor.high > 0)
+            factor.include({0, std::max(factor.low - denormal, 0.0),
+                            factor.high + denormal, false});
+          Real dx = dy * factor;
           evaluation.getResult().setApproximate(i, dx, dx.getMagnitude());
         }
       });

@@ -120,5 +120,16 @@ TEST(LayerNormGradForms, SameBitsInEitherThreadOrder) {
               check(program, arguments, {.reverseOrder = true}).outcome);
 }
 
+TEST(LayerNormGradForms, TermsThatOverflowSpoilOnlyTheirRowOfDx) {
+  Program program(oneOp("opk.layer_norm_grad %a, %b, %c, %d",
+                        {"2x2xf32", "2xf32", "2xf32", "2x2xf32"},
+                        {"2x2xf32", "2xf32", "2xf32"}));
+  Numbers dx = check(
+      program, {filled({2, 2}, F32, {1, 2}), filled({2}, F32, {-3e38, 1.5}),
+                filled({2}, F32, {0, 1}), filled({2, 2}, F32, {1, -2})})[0];
+  ASSERT_EQ(dx.size(), 4U);
+  EXPECT_NEAR(dx[2], 1.125, 1e-4);
+}
+
 } // namespace
 } // namespace opk::test

@@ -138,5 +138,15 @@ TEST(LogSumExpAxes, NoAxesMeansAll) {
       Program(oneOp("opk.logsumexp %a", {"?x?x?xf16"}, {"f32"})), F16);
 }
 
+TEST(LogSumExpGradient, KeepsADenormalExponential) {
+  Program program(oneOp("opk.logsumexp_grad %a, %b, %c",
+                        {"3xf32", "f32", "f32"}, {"3xf32"}));
+  Numbers dx =
+      check(program, {filled({3}, F32, {0, -90, -100.5}), filled({}, F32, {0}),
+                      filled({}, F32, {1e30})})[0];
+  ASSERT_EQ(dx.size(), 3U);
+  EXPECT_GT(dx[2], 0);
+}
+
 } // namespace
 } // namespace opk::test
