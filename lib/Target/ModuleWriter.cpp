@@ -15,6 +15,9 @@ namespace plan = mlir::opk::plan;
 
 namespace opk {
 
+static_assert(mlir::opk::maxRank == format::kMaxRank);
+static_assert(mlir::opk::maxElements == format::kMaxElements);
+
 /// Appends a table to `list`, and returns it.
 template <typename Table>
 static Table &append(std::vector<std::unique_ptr<Table>> &list) {

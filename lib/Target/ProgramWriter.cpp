@@ -200,10 +200,12 @@ Register ProgramWriter::translateComparison(Operation *op, Register x,
   };
   bool complement = holds(0, std::numeric_limits<double>::quiet_NaN());
   Register result = getConstant(0);
-  if (holds(0, 1) != complement)
-    result = emit(Opcode::FloatLess, x, y);
-  if (holds(0, 0) != complement)
-    result = emit(Opcode::Or, result, emit(Opcode::FloatEqual, x, y));
+  bool ifLess = holds(0, 1) != complement, ifEqual = holds(0, 0) != complement;
+  if (ifLess || ifEqual)
+    result = emit(!ifEqual ? Opcode::FloatLess
+                  : ifLess ? Opcode::FloatLessEqual
+                           : Opcode::FloatEqual,
+                  x, y);
   if (holds(1, 0) != complement)
     result = emit(Opcode::Or, result, emit(Opcode::FloatLess, y, x));
   return complement ? emit(Opcode::Xor, result, getConstant(1)) : result;

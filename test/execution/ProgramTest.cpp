@@ -2,6 +2,8 @@
 
 #include "Harness.h"
 
+#include "llvm/Support/FormatVariadic.h"
+
 namespace opk::test {
 namespace {
 
@@ -257,6 +259,23 @@ TEST(ShapeOnlyOperands, MayHaveNoData) {
     ASSERT_SUCCEEDS(outcome.takeError());
     ASSERT_SUCCEEDS(program.judge(arguments, *outcome));
   }
+}
+
+TEST(LongPrograms, RunEachPartOfThePlanInTurn) {
+  constexpr int steps = 300;
+  std::string body;
+  for (int i = 0; i < steps; ++i)
+    body += llvm::formatv(
+        "%{0} = opk.cumprod %{1} {{axis = {2}, reverse = {3}} : (!t) -> !t\n",
+        i + 1, i, i % 2, i % 3 == 0);
+  Program program(llvm::formatv("!t = tensor<3x5xi64>\n"
+                                "func.func @f(%0: !t) -> !t {{\n"
+                                "{0}return %{1} : !t }",
+                                body, steps));
+  // Products of odd numbers never wrap to zero.
+  EXPECT_EQ(
+      check(program, {filled({3, 5}, I64, {3, 7, -5, 11})}).launches.size(),
+      size_t(steps));
 }
 
 } // namespace
