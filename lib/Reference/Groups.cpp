@@ -74,6 +74,20 @@ void Total::add(const Real &term, double scale) {
   sum += term;
   if (std::isfinite(scale))
     magnitudes += scale;
+  if (std::isfinite(term.high))
+    rise += std::max(term.high, 0.0);
+  if (std::isfinite(term.low))
+    fall -= std::min(term.low, 0.0);
+}
+
+Real Total::getIn(ElementType type) const {
+  double largest = getLargest(getComputeType(type));
+  Real total = get();
+  if (rise > largest)
+    total.include(total + INFINITY);
+  if (fall > largest)
+    total.include(total - INFINITY);
+  return total;
 }
 
 void Total::addElement(const BoundedTensor &tensor, int64_t index,
@@ -89,7 +103,7 @@ void Total::addElement(const BoundedTensor &tensor, int64_t index,
 
 void Total::store(BoundedTensor &result, int64_t index) const {
   if (isFloat(result.getType()) && !isEmpty)
-    return result.setApproximate(index, get(), magnitudes);
+    return result.setApproximate(index, getIn(result.getType()), magnitudes);
   result.setBits(index, wrapped);
   if (!isExact)
     widenInteger(result, index,

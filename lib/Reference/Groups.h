@@ -64,12 +64,16 @@ public:
                   const Real &condition = 1);
 
   Real get() const { return sum.get(); }
+  /// The same, and what a partial sum that overflows `type` would make of it.
+  Real getIn(ElementType type) const;
   double getScale() const { return magnitudes; }
   void store(BoundedTensor &result, int64_t index) const;
 
 private:
   Sum sum;
   double magnitudes = 0;
+  /// The sums of the finite terms of each sign.
+  double rise = 0, fall = 0;
   uint64_t wrapped = 0;
   bool isEmpty = true;
   bool isExact = true;

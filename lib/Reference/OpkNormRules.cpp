@@ -55,12 +55,6 @@ struct Rows {
            getLargest(getComputeType(x.getType()));
   }
 
-  /// Whether finite terms of this size may overflow, apart or together.
-  bool overflowsAt(double scale) const {
-    return std::isfinite(scale) &&
-           scale > getLargest(getComputeType(x.getType()));
-  }
-
   void leaveUnspecified(BoundedTensor &y, int64_t i) const {
     for (int64_t j = 0; j < width; ++j)
       y.widen(i * width + j, Real::anything(0));
@@ -152,6 +146,7 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
 
   std::vector<Total> dscale(rows.width), dbias(rows.width);
   auto count = double(rows.width);
+  double largest = getLargest(getComputeType(rows.x.getType()));
   for (int64_t i = 0; i < mean.size(); ++i) {
     int64_t first = i * rows.width;
     Real factor = 1 / sqrt(variance[i] + rows.epsilon);
@@ -165,8 +160,14 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
                         dy[first + j] * w[j]);
     };
     Total sum, projection;
+    // Whether the row's operands are finite, and a bound on its sums.
+    bool isFinite = std::isfinite(mean[i].value) && std::isfinite(factor.value);
+    double reach = 0;
     for (int64_t j = 0; j < rows.width; ++j) {
       auto [unit, spread, g] = getTerms(j);
+      for (const Real &operand : {rows.x[first + j], dy[first + j], w[j]})
+        isFinite &= std::isfinite(operand.value);
+      reach += g.getMagnitude() * (1 + spread);
       sum.add(g);
       projection.add(g * unit, g.getMagnitude() * spread);
       dscale[j].add(dy[first + j] * unit,
@@ -181,16 +182,14 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
           first + j,
           factor * (g - (sum.get() + unit * projection.get()) / count),
           factor.getMagnitude() * scale);
-      if (rows.overflowsAt(
-              std::max({spread, projection.getScale(), scale * count})))
+      if (isFinite && !(std::max(reach, 1.0) * (1 + spread) <= largest))
         evaluation.getResult().widen(first + j, Real::anything(0));
+      if (isFinite && spread > largest)
+        dscale[j].add(Real::anything(0));
     }
   }
   store(dscale, evaluation.getResult(1));
   store(dbias, evaluation.getResult(2));
-  for (int64_t j = 0; j < rows.width; ++j)
-    if (rows.overflowsAt(dscale[j].getScale()))
-      evaluation.getResult(1).widen(j, Real::anything(0));
   return Error::success();
 }
 

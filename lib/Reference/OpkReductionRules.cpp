@@ -36,8 +36,9 @@ Error reduceMean(ops::ReduceMeanOp op, Evaluation &evaluation) {
   return Groups(op, evaluation).reduce(evaluation, [&](const Group &group) {
     Total total = addUp(evaluation[op.getX()], group);
     auto count = double(group.values.size());
-    evaluation.getResult().setApproximate(group.index, total.get() / count,
-                                          total.getScale() / count);
+    BoundedTensor &y = evaluation.getResult();
+    y.setApproximate(group.index, total.getIn(y.getType()) / count,
+                     total.getScale() / count);
   });
 }
 

@@ -205,5 +205,12 @@ TEST(ReductionAxes, NoAxesMeansAll) {
       Program(oneOp("opk.reduce_mean %a", {"?x?x?xf16"}, {"f32"})), F16);
 }
 
+TEST(SumsOutOfRange, MayOverflowOnTheWay) {
+  for (const char *op : {"opk.reduce_sum %a", "opk.reduce_mean %a"})
+    for (const Numbers &terms : {Numbers{3e38, -3e38}, {3e38, 3e38, -3e38, 1}})
+      EXPECT_TRUE(check(Program(oneOp(op, {"64xf32"}, {"f32"})),
+                        {filled({64}, F32, terms)}));
+}
+
 } // namespace
 } // namespace opk::test
