@@ -419,6 +419,15 @@ LogicalResult FunctionDecomposer::run() {
   return success();
 }
 
+/// Upstream folds the angle of the origin to NaN. It is that of the nearest
+/// point with x = 1 or x = -1, by the sign of x.
+static void avoidOrigin(math::Atan2Op op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Expr y(b, op.getLhs()), x(b, op.getRhs());
+  Expr unit = x.make<math::CopySignOp>(x.like(1).get(), x.get());
+  op.getRhsMutable().assign(select(eq(x, 0) & eq(y, 0), unit, x).get());
+}
+
 /// What `opk-verify-program` would have refused, and this pass relies on.
 static LogicalResult checkDecomposable(func::FuncOp function) {
   auto isUnranked = llvm::IsaPred<UnrankedTensorType>;
@@ -443,6 +452,7 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
           (failed(checkDecomposable(function)) ||
            failed(FunctionDecomposer(function, decompositions, state).run())))
         return signalPassFailure();
+    module.walk(avoidOrigin);
 
     if (state.dataErrors.size() > maxDataErrors) {
       module.emitError("more than ")

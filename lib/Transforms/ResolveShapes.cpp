@@ -132,7 +132,8 @@ void ShapeResolver::resolveScalarOp(Operation *op) {
   b.insert(op);
   // Constant extents must be seen as such.
   SmallVector<Value> folded;
-  if (!op->hasTrait<OpTrait::ConstantLike>() &&
+  if (isa<ArithDialect>(op->getDialect()) &&
+      !op->hasTrait<OpTrait::ConstantLike>() &&
       succeeded(b.tryFold(op, folded)) && !folded.empty())
     op->replaceAllUsesWith(folded);
 }

@@ -261,6 +261,22 @@ TEST(ShapeOnlyOperands, MayHaveNoData) {
   }
 }
 
+TEST(ConstantForms, TheOriginHasAnAngle) {
+  Program program(R"(
+    !t = tensor<3xf32>
+    func.func @f() -> (!t, !t, !t) {
+      %zero = arith.constant dense<0.0> : !t
+      %minus = arith.constant dense<-0.0> : !t
+      %right = math.atan2 %zero, %zero : !t
+      %left = math.atan2 %minus, %minus : !t
+      %scalar = arith.constant 0.0 : f32
+      %angle = math.atan2 %scalar, %scalar : f32
+      %splat = tensor.splat %angle : !t
+      return %right, %left, %splat : !t, !t, !t
+    })");
+  EXPECT_EQ(check(program, {})[2], Numbers(3, 0));
+}
+
 TEST(LongPrograms, RunEachPartOfThePlanInTurn) {
   constexpr int steps = 300;
   std::string body;
