@@ -53,6 +53,12 @@ static void prune(Block &block, const DenseSet<Value> &needed) {
       for (Region &region : op.getRegions().drop_front(isLoop))
         region.front().getTerminator()->setOperand(
             place, isLoop ? region.getArgument(place) : op.getOperand(0));
+      // Its first value must go too. If that came from a loop, nothing would be
+      // left of that loop but a condition that never changes.
+      if (isLoop)
+        op.setOperand(place, *llvm::find_if(op.getOperands(), [&](Value init) {
+                        return needed.contains(init);
+                      }));
     }
     for (Region &region : op.getRegions())
       prune(region.front(), needed);

@@ -9,7 +9,7 @@ namespace mlir::opk {
 
 /// Erases the ops that no result of `function` needs, in regions too. In place
 /// of a value that is not needed, a conditional then yields its predicate, and
-/// a loop what it was given, whatever their types.
+/// a loop passes on another of its first values, whatever their types.
 void eraseUnusedValues(func::FuncOp function);
 
 } // namespace mlir::opk

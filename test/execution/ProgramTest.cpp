@@ -277,6 +277,37 @@ TEST(ConstantForms, TheOriginHasAnAngle) {
   EXPECT_EQ(check(program, {})[2], Numbers(3, 0));
 }
 
+TEST(Results, DoNotNeedWhatOnlyAnUnusedCarriedValueStartsFrom) {
+  Program program(R"(
+    !n = tensor<i64>
+    !m = tensor<2x2xf32>
+    func.func @f(%zero: !n, %limit: !n, %singular: !m) -> !n {
+      %one = arith.constant dense<1> : !n
+      %unused = opk.while (%i = %zero) : !n cond {
+        %more = arith.cmpi slt, %i, %limit : !n
+        opk.yield %more : tensor<i1>
+      } do {
+        %next = arith.addi %i, %one : !n
+        opk.yield %next : !n
+      }
+      %inverse = opk.inverse %singular : (!m) -> !m
+      %r:3 = opk.while (%a = %unused, %j = %zero, %b = %inverse) : !n, !n, !m cond {
+        %more = arith.cmpi slt, %j, %limit : !n
+        opk.yield %more : tensor<i1>
+      } do {
+        %next = arith.addi %j, %one : !n
+        opk.yield %j, %next, %b : !n, !n, !m
+      }
+      return %r#1 : !n
+    })");
+  Report report = check(
+      program,
+      {filled({}, I64, {0}), filled({}, I64, {3}), filled({2, 2}, F32, {0})},
+      {.layout = {.maxTurns = 10}});
+  EXPECT_EQ(report[0], Numbers{3});
+  EXPECT_EQ(getErrorIndex(report), -1);
+}
+
 TEST(LongPrograms, RunEachPartOfThePlanInTurn) {
   constexpr int steps = 300;
   std::string body;

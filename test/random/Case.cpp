@@ -36,7 +36,8 @@ static test::Layout drawLayout(Choices &choices) {
               {0, 0, test::allTensors, uint32_t(choices.below(1 << 16))}),
           .inPlace = !choices.oneIn(4),
           .strides = test::Strides(choices.weighted({1, 2, 2, 1, 1, 1})),
-          .maxTurns = choices.oneIn(10) ? 2 : 0};
+          // A loop that fails to end is shrunk only where it has a bound.
+          .maxTurns = choices.pick<int64_t>({50, 50, 50, 50, 50, 50, 0, 2})};
 }
 
 static test::Conditions drawConditions(Choices &choices) {
