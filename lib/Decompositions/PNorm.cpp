@@ -143,17 +143,24 @@ static Expr scaleByPower(Expr dy, Expr x, Expr out, Expr q) {
 
 static void pNormGrad(PNormGradOp op, KernelBuilder &k) {
   Expr p = getOrder(k, op.getPAttr(), op.getDynamicP());
+  Expr isInfinite = eq(p, getHighest(p)) | eq(p, getLowest(p));
   auto build = [&](const Point &at,
                    function_ref<Expr(Expr, Expr, Expr)> getMagnitude) {
     Expr x = k.load(op.getX(), at);
     Expr out = loadPerRow(op, op.getOut(), at, k),
          dy = loadPerRow(op, op.getDy(), at, k);
     Expr magnitude = getMagnitude(dy, abs(x), out);
-    Expr dx = select(isNan(x), x, select(x < 0, -magnitude, magnitude));
+    Type bits =
+        k.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth());
+    Expr sign = x.as(bits) & getLowest(x.as(bits));
+    Expr dx = sign.make<arith::XOrIOp>(sign.get(), magnitude.as(bits).get())
+                  .as(x.getType());
+    // Any power but the 0th keeps a NaN.
+    if (p.getFloatConstant().value_or(1) == 1 || isInfinite.isTrue())
+      dx = select(isNan(x), x, dx);
     k.store(op.getDx(), at, select(eq(x, 0) | eq(out, 0) | eq(p, 0), 0, dx));
   };
 
-  Expr isInfinite = eq(p, getHighest(p)) | eq(p, getLowest(p));
   k.when(!isInfinite, [&] {
     build(k.over(k.shapeOf(op.getX())), [&](Expr dy, Expr x, Expr out) {
       return scaleByPower(dy, x, out, p - 1);

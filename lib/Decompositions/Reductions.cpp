@@ -72,14 +72,15 @@ static Point overAxis(OpTy op, KernelBuilder &k) {
 template <typename OpTy, Expr (*Identity)(Expr), Expr (*Extreme)(Expr, Expr)>
 static void findExtreme(OpTy op, KernelBuilder &k) {
   Point at = overAxis(op, k);
-  Expr x = k.load(op.getX(), at);
-  bool isShort =
-      (k.getRowLength() <= std::numeric_limits<int32_t>::max()).isTrue();
+  Expr x = k.loadBits(op.getX(), at);
   Expr index = at[normalizeAxis(op.getAxisAttr().getInt(), std::ssize(at))].to(
-      k.getBuilder().getIntegerType(isShort ? 32 : 64));
-  Expr none = getHighest(index);
+      k.getBuilder().getI64Type());
+  Expr none = index.like(-1);
+  auto earlier = [](Expr a, Expr b) {
+    return a.make<arith::MinUIOp>(a.get(), b.get());
+  };
   auto [extreme, lowest] =
-      k.foldRelative({x, Identity(x), Extreme}, {index, none, lesser},
+      k.foldRelative({x, Identity(x), Extreme}, {index, none, earlier},
                      [&](Expr term, Expr from, Expr to) {
                        return select(eq(from, to) | isNan(from), term, none);
                      });

@@ -19,15 +19,28 @@ static Expr shiftRight(Expr x, int64_t bits) {
 // histogram
 //===----------------------------------------------------------------------===//
 
-/// The contract's formula, in the type of `v`.
+/// `x / y`, correctly rounded where neither is near the ends of the range, from
+/// a reciprocal that all elements share (Brisebarre, Muller and Raina, 2004).
+static Expr divideByShared(Expr x, Expr y) {
+  auto fma = [](Expr a, Expr b, Expr c) {
+    return a.make<math::FmaOp>(a.get(), b.get(), c.get());
+  };
+  Expr reciprocal = 1 / y, guess = x * reciprocal;
+  return fma(fma(-guess, y, x), reciprocal, guess);
+}
+
+/// The contract's formula, in the type of `v`. A power of two keeps it away
+/// from overflow and underflow, and changes no rounding.
 static Expr getFloatBin(Expr v, Expr low, Expr high, Expr bins) {
   Expr count = bins.to(v.getType());
-  Expr scale = select((high - low) * count < getHighest(v), v.like(1), 0x1p-33);
-  Expr place = (v * scale - low * scale) * count / (high * scale - low * scale);
-  // What is out of range is not counted, but must not make the result poison.
-  Expr whole = maxNum(minNum(place, 0x1p31), 0);
+  Expr scale = select(high - low < 0x1p-60,
+                      v.like(v.getType().isF64() ? 0x1p500 : 0x1p100),
+                      select(high - low < 0x1p60, v.like(1), 0x1p-40));
+  Expr place = divideByShared((v * scale - low * scale) * count,
+                              high * scale - low * scale);
+  // This is poison only for what is out of range, which is not counted.
   Type i32 = v.getBuilder().getI32Type();
-  Expr bin = whole.make<arith::FPToUIOp>(i32, whole.get());
+  Expr bin = place.make<arith::FPToUIOp>(i32, place.get());
   return bin.make<arith::MinUIOp>(bin.get(), (bins - 1).to(i32).get());
 }
 

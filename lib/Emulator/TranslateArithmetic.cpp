@@ -196,6 +196,7 @@ Value *Translator::emitFunction(Intrinsic::ID id, StringRef name, Type *result,
     return emitCast(Instruction::FPToSI, types[0], result, operands[0]);
   case Intrinsic::fptoui_sat:
     return emitCast(Instruction::FPToUI, types[0], result, operands[0]);
+  case Intrinsic::arithmetic_fence:
   case Intrinsic::expect:
     return operands[0];
   case Intrinsic::smin:

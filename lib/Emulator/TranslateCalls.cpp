@@ -3,6 +3,7 @@
 #include "Translator.h"
 
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/Transforms/Utils/LoopUtils.h"
 
@@ -161,10 +162,16 @@ bool Translator::trySetCondition(CallInst &inst, StringRef name) {
   return true;
 }
 
+static bool isPrefetch(CallInst &inst) {
+  auto *assembly = dyn_cast<InlineAsm>(inst.getCalledOperand());
+  return assembly && inst.getType()->isVoidTy() &&
+         assembly->getAsmString() == "prefetch.global.L2 [$0];";
+}
+
 void Translator::visitCallInst(CallInst &inst) {
   Function *callee = inst.getCalledFunction();
   if (!callee) {
-    if (!tryAsyncStore(inst))
+    if (!isPrefetch(inst) && !tryAsyncStore(inst))
       refuse(inst.isInlineAsm() ? "inline assembly" : "an indirect call");
     return;
   }

@@ -1,6 +1,7 @@
 opk_add_library(
   OpkTransforms
   Assemble.cpp
+  Builders.cpp
   ChainLaunches.cpp
   CollapseDims.cpp
   ColumnSums.cpp
@@ -11,6 +12,9 @@ opk_add_library(
   FuseAlgorithms.cpp
   Fusion.cpp
   Heuristics.cpp
+  HeuristicsCollectives.cpp
+  HeuristicsMaps.cpp
+  HeuristicsReductions.cpp
   HoistKernels.cpp
   KernelTraits.cpp
   Liveness.cpp
@@ -19,6 +23,7 @@ opk_add_library(
   Offsets.cpp
   OutlineKernels.cpp
   Pipelines.cpp
+  Places.cpp
   PlanMemory.cpp
   Refinement.cpp
   ResolveAliases.cpp

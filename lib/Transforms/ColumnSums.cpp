@@ -91,8 +91,7 @@ void mlir::opk::splitColumnSums(RunOp run) {
   eraseDeadOps(*run.getBody());
 
   b.setInsertionPoint(stage);
-  Candidate merging =
-      Heuristics(b, stage, /*architecture=*/0)
-          .getFinalStage(Orientation::Column, run.getScheduleAttr().getIndex());
+  Candidate merging = Heuristics(b, stage).getFinalStage(
+      Orientation::Column, run.getScheduleAttr().getIndex());
   setSchedule(stage, merging.schedule, merging.geometry);
 }

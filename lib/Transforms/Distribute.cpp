@@ -1,7 +1,7 @@
 //===- Distribute.cpp - Tiles as the work of one thread -------------------===//
 
+#include "Builders.h"
 #include "Launches.h"
-#include "VectorAccesses.h"
 
 #include "opk/Dialect/Kernel/Reducer.h"
 #include "opk/Transforms/Passes.h"

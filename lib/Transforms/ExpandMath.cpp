@@ -5,7 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "VectorAccesses.h"
+#include "Builders.h"
 
 #include "opk/Transforms/Passes.h"
 
@@ -140,6 +140,25 @@ static LogicalResult expandByteTest(arith::ExtUIOp op,
   return success();
 }
 
+/// A word's two bf16 become f32 by a shift and a mask. LLVM would first move
+/// the upper one down.
+static LogicalResult expandWidening(arith::ExtFOp op,
+                                    PatternRewriter &rewriter) {
+  auto from = dyn_cast<VectorType>(op.getIn().getType());
+  if (!from || !from.getElementType().isBF16() ||
+      !getElementTypeOrSelf(op.getType()).isF32() || from.getNumElements() % 2)
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Expr words(b,
+             vector::BitCastOp::create(
+                 b, VectorType::get(from.getNumElements() / 2, b.getI32Type()),
+                 op.getIn()));
+  rewriter.replaceOpWithNewOp<arith::BitcastOp>(
+      op, op.getType(),
+      vector::InterleaveOp::create(b, words << 16, words & -0x10000));
+  return success();
+}
+
 /// The ops before `select` that exist only to compute `choice`, in their order.
 static SmallVector<Operation *> getOwnOps(arith::SelectOp select,
                                           Value choice) {
@@ -201,6 +220,7 @@ struct ExpandMath : impl::ExpandMathPassBase<ExpandMath> {
     set.add(expandUnary<math::ErfcOp, expandErfc>);
     set.add(expandDivision);
     set.add(expandByteTest);
+    set.add(expandWidening);
     set.add(branchAroundSlowMath);
     set.add(makeExact<arith::DivFOp>);
     populateUpliftToFMAPatterns(set);

@@ -21,7 +21,8 @@ struct Candidate {
 /// and dynamic shapes alike.
 class Heuristics : KernelTraits {
 public:
-  Heuristics(ImplicitLocOpBuilder &b, kernel::RunOp run, unsigned architecture);
+  Heuristics(ImplicitLocOpBuilder &b, kernel::RunOp run,
+             unsigned architecture = 0);
 
   /// The schedules to try, best first, for rows longer than `longerThan`.
   SmallVector<Candidate> getTuned(int64_t longerThan = 0);
@@ -38,19 +39,45 @@ public:
   Candidate getFinalStage(kernel::Orientation orientation, int64_t indexBits);
 
 private:
+  /// The size of a block that is free to have any.
+  static constexpr int64_t smallBlock = 128;
+  static constexpr int64_t streamingBlock = 256;
+  static constexpr int64_t largeBlock = 512;
+  /// The blocks on each multiprocessor that a split reduction aims for.
+  static constexpr int64_t splitOccupancy = 4;
+  /// The warps that a multiprocessor can run at once.
+  static constexpr int64_t allWarps = 64;
+  /// The units in which memory moves.
+  static constexpr int64_t sectorBytes = 32, lineBytes = 128;
+  /// For more rows than a grid has blocks.
+  static constexpr kernel::Schedule endlessRows{.scope = kernel::Scope::Warp,
+                                                .streamed = true,
+                                                .unroll = 4,
+                                                .maxThreads = smallBlock,
+                                                .persistent = allWarps,
+                                                .index = 64};
+
+  // HeuristicsMaps.cpp.
   void addMaps();
   void addTransposes();
+
+  // HeuristicsReductions.cpp.
   void addRows(Expr when);
   void addHeldRows(kernel::Schedule base, Expr when);
   void addLongRows(kernel::Schedule base, Expr when);
   void addHeldColumns(kernel::Schedule s, Expr when);
   void addColumns(Expr when);
   void addColumnSums();
+
+  // HeuristicsCollectives.cpp.
   void addRowScans(Expr when);
   void addColumnScans(Expr when);
   void addCounts();
   void addPicks();
-  void add(const kernel::Schedule &schedule, Expr when, bool takesAll = true);
+
+  // Heuristics.cpp.
+  int64_t fitUnroll(const kernel::Schedule &schedule);
+  void add(kernel::Schedule schedule, Expr when, bool takesAll = true);
 
   Expr getThreads(const kernel::Schedule &schedule, Expr vectors, Expr blocks);
   Expr getRowsPerBlock(const kernel::Schedule &schedule, Expr threads);

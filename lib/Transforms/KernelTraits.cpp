@@ -2,6 +2,8 @@
 
 #include "KernelTraits.h"
 
+#include "Places.h"
+
 #include "opk/Dialect/Kernel/AccessPattern.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
@@ -63,22 +65,33 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
   sweeps = passes.size();
   for (ArrayRef<Operation *> pass : passes) {
     int64_t bytes = 0;
-    for (Operation *op : llvm::make_filter_range(pass, llvm::IsaPred<ReduceOp>))
+    for (Operation *op :
+         llvm::make_filter_range(pass, llvm::IsaPred<ReduceOp>)) {
       for (Type type : op->getResultTypes())
         bytes += getRegisterBytes(type);
+      if (choosesPlace(cast<ReduceOp>(op)))
+        bytes -= 4;
+    }
     stateBytes = std::max(stateBytes, bytes);
   }
-  for (OffsetOp offset : run.getOps<OffsetOp>())
-    hasDynamicRuns |= offset.getExtents().size() > 1 &&
-                      !matchPattern(offset.getExtents().back(), m_Constant());
+  for (OffsetOp offset : run.getOps<OffsetOp>()) {
+    auto isDynamic = [](Value v) { return !matchPattern(v, m_Constant()); };
+    hasDynamicRuns |=
+        offset.getExtents().size() > 1 &&
+        llvm::any_of(offset.getExtents(), isDynamic) &&
+        getConstantIntValue(offset.getExtents().back()).value_or(1) %
+                maxAccessBytes !=
+            0;
+  }
   // Sums down the columns take their terms at once.
   SmallVector<Operation *> sums(run.getOps<StoreSumOp>());
   llvm::erase_if(passes.back(), llvm::IsaPred<StoreSumOp>);
   passes.front().append(sums);
   heldBytes = std::max(heldBytes, getHeldBytes(run, passes));
   for (Operation *op : getDependents(run.getColumn()))
-    for (Type type : op->getResultTypes())
-      valueBytes = std::max(valueBytes, getRegisterBytes(type));
+    if (!isa<arith::IndexCastOp>(op))
+      for (Type type : op->getResultTypes())
+        valueBytes = std::max(valueBytes, getRegisterBytes(type));
 
   MemoryAccess main = getMainAccess(run);
   OffsetOp mainByRow = main ? getOffsetAlong(main, run.getRow()) : OffsetOp(),
@@ -110,16 +123,53 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
              byColumn = getOffsetAlong(access, run.getColumn());
     loads += isa<LoadOp>(access) && byColumn;
     // What is broadcast along the innermost dimension takes no vector.
-    bool streams =
+    bool isStreamed =
         (byRow || rows.is(1)) &&
         (byColumn ? !matchPattern(byColumn.getStrides().back(), m_Zero())
                   : columns.is(1));
-    if (streams)
-      elementBytes = std::max(
-          elementBytes, plan::getElementBytes(access.getBuffer().getType()));
+    streams += isStreamed;
+    streamedLoads += isStreamed && isa<LoadOp>(access);
+    if (isStreamed) {
+      int64_t bytes = plan::getElementBytes(access.getBuffer().getType());
+      elementBytes = std::max(elementBytes, bytes);
+      narrowestBytes = std::min(narrowestBytes, bytes);
+    }
     if (byColumn)
       hasDynamicLayout |= !llvm::all_of(byColumn.getStrides(), [](Value v) {
         return matchPattern(v, m_Constant());
       });
+  }
+  if (isFlat)
+    measureRuns(b, run);
+}
+
+void KernelTraits::measureRuns(ImplicitLocOpBuilder &b, RunOp run) {
+  constexpr int64_t longRun = 1024;
+  readElements = runBits = storeBits = Expr::index(b, 0);
+  hasLongRuns = Expr::boolean(b, true);
+  for (MemoryAccess access : run.getOps<MemoryAccess>()) {
+    OffsetOp offset = getOffsetAlong(access, run.getColumn());
+    if (offset && isa<LoadOp>(access))
+      readElements =
+          readElements + product(b, plan::getExtents(b, access.getBuffer()));
+    if (!isUnit(offset) || offset.getExtents().size() == 1)
+      continue;
+    Expr length = countAdjacent(b, offset);
+    Expr isBroken = ne(length, columns), bits = length;
+    if (isa<StoreOp>(access)) {
+      for (Value stride : offset.getStrides().drop_back())
+        if (!plan::dependsOnStrides(stride))
+          bits = bits | select(eq(Expr(b, stride), 1), 0, Expr(b, stride));
+      for (Value term : getOffsetTerms(access.getIndices().front()))
+        if (!run.getRegion().isAncestor(term.getParentRegion()) &&
+            !plan::dependsOnStrides(term))
+          bits = bits | Expr(b, term);
+      storeBits = storeBits | select(isBroken, bits, 0);
+    } else {
+      // A run of one is a broadcast.
+      isBroken = isBroken & (length > 1);
+    }
+    runBits = runBits | select(isBroken, bits, 0);
+    hasLongRuns = hasLongRuns & (!isBroken | (length >= longRun));
   }
 }

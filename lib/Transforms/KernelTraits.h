@@ -31,21 +31,37 @@ struct KernelTraits {
   bool scatters = false;
   /// Only the launch will tell how some access lies in memory.
   bool hasDynamicLayout = false;
-  /// Or how long the innermost of an offset's several dimensions is.
+  /// Or whether vectors cross from one run of an offset into the next.
   bool hasDynamicRuns = false;
+
+  /// The lowest bit of this divides the length of each run of adjacent
+  /// elements, in the accesses that have several. In a store it divides their
+  /// places too.
+  Expr runBits, storeBits;
+  /// Those runs are long, or are all of their access.
+  Expr hasLongRuns;
+  /// The elements of the buffers that a map reads.
+  Expr readElements;
 
   /// How many times it goes over a row.
   size_t sweeps;
   /// The loads that it makes for each element.
   int64_t loads = 0;
-  /// The bytes of the widest element that streams through.
-  int64_t elementBytes = 1;
+  /// The loads and the stores that are not broadcast along a row, or to all
+  /// rows.
+  int64_t streamedLoads = 0, streams = 0;
+  /// The bytes of the widest element that streams through, and of the
+  /// narrowest.
+  int64_t elementBytes = 1, narrowestBytes = 8;
   /// The bytes of the widest value that is computed for each element.
   int64_t valueBytes = 4;
   /// The bytes of the states of the reductions that run together.
   int64_t stateBytes = 0;
   /// The bytes for each element that last from one sweep to the next.
   int64_t heldBytes = 4;
+
+private:
+  void measureRuns(ImplicitLocOpBuilder &b, kernel::RunOp run);
 };
 
 } // namespace mlir::opk

@@ -1,8 +1,8 @@
 //===- LowerAccesses.cpp - Accesses by pointer ----------------------------===//
 
+#include "Builders.h"
 #include "Launches.h"
 #include "Offsets.h"
-#include "VectorAccesses.h"
 #include "Words.h"
 
 #include "opk/Dialect/Kernel/AccessPattern.h"
@@ -33,8 +33,7 @@ namespace {
 class AccessLowering {
 public:
   AccessLowering(gpu::LaunchOp launch, const Schedule &schedule)
-      : launch(launch), isScalar(schedule.vector == 1),
-        b(launch.getLoc(), launch) {}
+      : launch(launch), schedule(schedule), b(launch.getLoc(), launch) {}
   void run();
 
 private:
@@ -47,7 +46,6 @@ private:
     return op.getCondition() ? Expr(b, op.getCondition())
                              : Expr::boolean(b, true);
   }
-  void when(Expr condition, function_ref<void()> build);
 
   void lower(LoadOp op);
   void lower(StoreOp op);
@@ -60,8 +58,7 @@ private:
   void lower(DecideOp op);
 
   gpu::LaunchOp launch;
-  /// The kernel's data moves an element at a time.
-  bool isScalar;
+  const Schedule &schedule;
   ImplicitLocOpBuilder b;
   /// The pointers to the buffers that may change during the launch.
   DenseMap<Value, Value> pointers;
@@ -138,13 +135,6 @@ Value AccessLowering::getAddress(Value buffer, Value index) {
   return address;
 }
 
-void AccessLowering::when(Expr condition, function_ref<void()> build) {
-  buildIf(condition, [&] {
-    build();
-    return SmallVector<Value>();
-  });
-}
-
 //===----------------------------------------------------------------------===//
 // Loads and stores
 //===----------------------------------------------------------------------===//
@@ -167,16 +157,15 @@ void AccessLowering::lower(LoadOp op) {
     return SmallVector<Value>{
         LLVM::LoadOp::create(b, loaded, address, getAlignment(op))};
   };
-  // Were the other branch a constant, LLVM would widen the element inside this
-  // one, and so wait for each load before it starts the next.
-  auto hiddenZero = [&] {
-    Expr zero(b, gpu::BlockIdOp::create(b, gpu::Dimension::z));
-    return SmallVector<Value>{zero.to(b.getI16Type()).as(loaded)};
-  };
-  bool hidesZero = isScalar && (loaded.isF16() || loaded.isBF16());
-  Expr value(b, buildIf(getCondition(op), load,
-                        hidesZero ? ValuesBuilder(hiddenZero) : nullptr)
-                    .front());
+  Expr value(b, buildIf(getCondition(op), load).front());
+  // LLVM would widen the element inside the branch, and so wait for each load
+  // before it starts the next.
+  if (op.getCondition() && value.isFloat() &&
+      plan::getElementBytes(loaded) == 2)
+    value = {
+        b, LLVM::CallIntrinsicOp::create(
+               b, loaded, b.getStringAttr("llvm.arithmetic.fence"), value.get())
+               .getResult(0)};
   if (loaded != stored)
     value = value.make<vector::BitCastOp>(stored, value.get());
   op.getValue().replaceAllUsesWith(stored == op.getType() ? value
@@ -185,7 +174,7 @@ void AccessLowering::lower(LoadOp op) {
 
 void AccessLowering::lower(StoreOp op) {
   Value address = getAddress(op.getBuffer(), op.getIndices().front());
-  when(getCondition(op), [&] {
+  buildWhen(getCondition(op), [&] {
     Expr value(b, op.getValue());
     LLVM::StoreOp::create(b, value.to(getStoredType(value.getType())), address,
                           getAlignment(op));
@@ -194,9 +183,9 @@ void AccessLowering::lower(StoreOp op) {
 
 void AccessLowering::lower(PrefetchOp op) {
   Value address = getAddress(op.getBuffer(), op.getIndex());
-  when(getCondition(op), [&] {
-    LLVM::CallIntrinsicOp::create(
-        b, b.getStringAttr("llvm.nvvm.prefetch.global.L2"), address);
+  buildWhen(getCondition(op), [&] {
+    // LLVM has the intrinsic only from sm_90, and every card the instruction.
+    buildPtx(b, "prefetch.global.L2 [$0];", address, "l");
   });
 }
 
@@ -215,7 +204,7 @@ void AccessLowering::lower(IncrementOp op) {
     add(getAddress(op.getBuffer(), index),
         amount.to(getElementTypeOrSelf(op.getBuffer())));
   };
-  when(getCondition(op), [&] {
+  buildWhen(getCondition(op), [&] {
     if (!op.getCache())
       return addToBuffer();
     Expr slot = (index & (cacheSlots - 1)) * 2;
@@ -225,8 +214,9 @@ void AccessLowering::lower(IncrementOp op) {
         "block");
     Expr owner(b, LLVM::ExtractValueOp::create(b, claim, ArrayRef<int64_t>{0}));
     Expr isCached = eq(owner, 0) | eq(owner, index + 1);
-    when(isCached, [&] { add(getAddress(op.getCache(), slot + 1), amount); });
-    when(!isCached, addToBuffer);
+    buildWhen(isCached,
+              [&] { add(getAddress(op.getCache(), slot + 1), amount); });
+    buildWhen(!isCached, addToBuffer);
   });
 }
 
@@ -234,7 +224,7 @@ void AccessLowering::lower(TicketOp op) {
   Value shared = SharedMemoryOp::create(b, maxAccessBytes);
   Expr x(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x)),
       y(b, gpu::ThreadIdOp::create(b, gpu::Dimension::y));
-  when(eq(x | y, 0), [&] {
+  buildWhen(eq(x | y, 0), [&] {
     Expr ticket(b, add(getAddress(op.getBuffer(), x.like(0)),
                        Expr::constant(b, b.getI64Type(), 1)));
     LLVM::StoreOp::create(b, ticket.to(op.getType()), shared);
@@ -245,17 +235,15 @@ void AccessLowering::lower(TicketOp op) {
 }
 
 void AccessLowering::lower(SendOp op) {
-  when({b, op.getCondition()}, [&] {
-    sendMessage(op.getValues(), getAddress(op.getBuffer(), op.getIndex()),
-                Expr::constant(b, b.getI32Type(), 1));
+  buildWhen({b, op.getCondition()}, [&] {
+    sendMessage(b, op.getValues(), getAddress(op.getBuffer(), op.getIndex()));
   });
 }
 
 void AccessLowering::lower(ReceiveOp op) {
   op->replaceAllUsesWith(buildIf({b, op.getCondition()}, [&] {
-    return awaitMessage(op.getResultTypes(),
-                        getAddress(op.getBuffer(), op.getIndex()),
-                        Expr::constant(b, b.getI32Type(), 1));
+    return awaitMessage(b, op.getResultTypes(),
+                        getAddress(op.getBuffer(), op.getIndex()));
   }));
 }
 
@@ -268,7 +256,7 @@ void AccessLowering::lower(ReceiveOp op) {
 void AccessLowering::report(uint64_t error, Expr fault, Expr index) {
   Type i64 = b.getI64Type();
   Value errors = plan::ErrorsOp::create(b, MemRefType::get(2, i64));
-  when(fault & ne(Expr(b, plan::AddressOp::create(b, errors)), 0), [&] {
+  buildWhen(fault & ne(Expr(b, plan::AddressOp::create(b, errors)), 0), [&] {
     Expr record = index.to(i64) | static_cast<int64_t>(error << errorIndexBits);
     LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::umax,
                               plan::PointerOp::create(b, errors), -1 - record,
@@ -282,7 +270,7 @@ void AccessLowering::lower(ReportOp op) {
 }
 
 void AccessLowering::lower(DecideOp op) {
-  when(getCondition(op), [&] {
+  buildWhen(getCondition(op), [&] {
     Expr value(b, op.getValue());
     if (op.getTurns()) {
       Expr bound = Expr(b, plan::MaxTurnsOp::create(b)).to(b.getI64Type()),
@@ -313,7 +301,8 @@ void AccessLowering::run() {
           lower(access);
           op->erase();
         });
-  launch.walk(lowerOffset);
+  // The first vector of a peeled scan starts before its row.
+  launch.walk([&](OffsetOp op) { lowerOffset(op, schedule.peels()); });
   launch.walk([](ScratchOp op) { op.erase(); });
 }
 

@@ -7,8 +7,8 @@
 //
 //===----------------------------------------------------------------------===//
 
+#include "Builders.h"
 #include "Launches.h"
-#include "VectorAccesses.h"
 #include "WarpCollectives.h"
 #include "Words.h"
 
@@ -46,7 +46,7 @@ public:
   ExchangeLowering(gpu::LaunchOp launch, const Schedule &schedule)
       : launch(launch), schedule(schedule), b(launch.getLoc(), launch),
         isCluster(schedule.scope == Scope::Cluster),
-        maxWarps(schedule.getBlockBound() / warpSize) {}
+        maxWarps(llvm::divideCeilSigned(schedule.getBlockBound(), warpSize)) {}
   LogicalResult run();
 
 private:
@@ -61,6 +61,7 @@ private:
 
   State mergeRowWarps(Reducer &reducer, const State &state);
   State mergeColumnWarps(Reducer &reducer, const State &state);
+  State mergeInTree(Reducer &reducer, const State &state);
   State mergeBlocks(Reducer &reducer, const State &state);
   std::pair<State, State> scanRowWarps(Reducer &reducer, const State &state);
   std::pair<State, State> scanColumnWarps(Reducer &reducer, const State &state);
@@ -87,6 +88,8 @@ private:
   SmallVector<Type> types;
   /// Whether its threads differ in y, or only in their lanes.
   bool isAlongY = false, isInWarp = false;
+  /// Whether they merge in shared memory alone.
+  bool isTree = false;
   int64_t entries = 0;
   /// Where it posts, and the parity of that mailbox's earlier uses.
   Expr mailbox, phase;
@@ -112,6 +115,14 @@ void ExchangeLowering::takeUp(Reduction op) {
           schedule.isRowOriented() ? schedule.threads : schedule.rows;
       isAlongY && entries)
     entries = (entries + !exchange) * (lanes ? lanes : warpSize);
+  // Shuffles need a warp to hold the same rows throughout, and are dear for
+  // vectors.
+  isTree = exchange && !isInWarp && !schedule.isRowOriented() &&
+           (isa<VectorType>(types.front()) || !schedule.rows ||
+            warpSize % schedule.rows != 0 ||
+            schedule.threads * schedule.rows % warpSize != 0);
+  if (isTree)
+    entries = schedule.getBlockBound();
 }
 
 int64_t ExchangeLowering::getArrayBytes(size_t values) {
@@ -136,14 +147,13 @@ void ExchangeLowering::openMailboxes(int64_t mailboxBytes, int64_t count,
     return;
 
   // No block may write to another until that has started, and set its barriers.
-  buildIf(eq(word(gpu::ThreadIdOp::create(b, gpu::Dimension::x)), 0), [&] {
+  buildWhen(eq(word(gpu::ThreadIdOp::create(b, gpu::Dimension::x)), 0), [&] {
     for (int64_t number : llvm::seq(count)) {
       mailbox = word(number * mailboxBytes);
       NVVM::MBarrierInitOp::create(b, getAddress(word(0)), word(1),
                                    /*predicate=*/nullptr);
     }
     NVVM::FenceMbarrierInitOp::create(b);
-    return SmallVector<Value>();
   });
   gpu::BarrierOp::create(b);
   NVVM::ClusterArriveRelaxedOp::create(b, /*aligned=*/nullptr);
@@ -190,13 +200,12 @@ PostCount ExchangeLowering::countPosts(scf::ForOp loop, PostCount count) {
 }
 
 void ExchangeLowering::post(const State &state, Expr entry, Expr condition) {
-  buildIf(condition, [&] {
+  buildWhen(condition, [&] {
     for (auto [i, value] : llvm::enumerate(state))
       LLVM::StoreOp::create(b, value,
                             getAddress(entry * getBytes(types[i]) +
                                        (messageBytes + getArrayBytes(i))),
                             std::min(getBytes(types[i]), maxAccessBytes));
-    return SmallVector<Value>();
   });
 }
 
@@ -220,6 +229,13 @@ State ExchangeLowering::read(Reducer &reducer, Expr entry, Expr exists) {
 // Merging
 //===----------------------------------------------------------------------===//
 
+static State mergeAll(Reducer &reducer, ArrayRef<State> states) {
+  return reducer.merge(states,
+                       [&](ArrayRef<State> group, std::optional<size_t>) {
+                         return reducer.combine(group);
+                       });
+}
+
 State ExchangeLowering::mergeRowWarps(Reducer &reducer, const State &state) {
   post(state, warp, eq(lane, 0));
   gpu::BarrierOp::create(b);
@@ -235,16 +251,11 @@ State ExchangeLowering::mergeRowWarps(Reducer &reducer, const State &state) {
 State ExchangeLowering::mergeColumnWarps(Reducer &reducer, const State &state) {
   post(state, warp * width + x, lane < width);
   gpu::BarrierOp::create(b);
-  auto merge = [&](ArrayRef<State> states) {
-    return reducer.merge(states,
-                         [&](ArrayRef<State> group, std::optional<size_t>) {
-                           return reducer.combine(group);
-                         });
-  };
   if (!isa<VectorType>(types.front()))
-    return merge(llvm::map_to_vector(llvm::seq(maxWarps), [&](int64_t other) {
-      return read(reducer, width * other + x, warps > other);
-    }));
+    return mergeAll(
+        reducer, llvm::map_to_vector(llvm::seq(maxWarps), [&](int64_t other) {
+          return read(reducer, width * other + x, warps > other);
+        }));
 
   // All the warps' vectors at once would not fit in the registers.
   Expr yes = Expr::boolean(b, true);
@@ -252,9 +263,35 @@ State ExchangeLowering::mergeColumnWarps(Reducer &reducer, const State &state) {
       b, word(1), warps, word(1), read(reducer, x, yes),
       [&](OpBuilder &, Location, Value other, ValueRange merged) {
         State next = read(reducer, width * Expr(b, other) + x, yes);
-        scf::YieldOp::create(b, merge({State(merged), next}));
+        scf::YieldOp::create(b, mergeAll(reducer, {State(merged), next}));
       });
   return loop.getResults();
+}
+
+/// The upper half of a column's threads pass their states to the lower, until
+/// one has them all.
+State ExchangeLowering::mergeInTree(Reducer &reducer, const State &state) {
+  Expr height(b, launch.getBlockSizeY()), yes = Expr::boolean(b, true);
+  Expr y = word(gpu::ThreadIdOp::create(b, gpu::Dimension::y)),
+       own = y * width + x, levels = word(ceilLog2(height));
+  post(state, own, yes);
+  gpu::BarrierOp::create(b);
+  auto halve = [&](OpBuilder &, Location, Value level, ValueRange merged) {
+    Expr half = 1 << (levels - 1 - Expr(b, level));
+    auto takeUpper = [&]() -> SmallVector<Value> {
+      State both = mergeAll(
+          reducer, {State(merged), read(reducer, own + half * width, yes)});
+      post(both, own, yes);
+      return both;
+    };
+    SmallVector<Value> next =
+        buildIf(y < min(half, word(height) - half), takeUpper,
+                [&] { return SmallVector<Value>(merged); });
+    gpu::BarrierOp::create(b);
+    scf::YieldOp::create(b, next);
+  };
+  scf::ForOp::create(b, word(0), levels, word(1), state, halve);
+  return read(reducer, x, yes);
 }
 
 State ExchangeLowering::mergeBlocks(Reducer &reducer, const State &state) {
@@ -264,18 +301,16 @@ State ExchangeLowering::mergeBlocks(Reducer &reducer, const State &state) {
   auto getMessage = [&](Expr block, int64_t number) {
     return getAddress(block * bytes + (barrierBytes + number * wordBytes));
   };
-  buildIf(eq(x, 0), [&] {
+  buildWhen(eq(x, 0), [&] {
     NVVM::MBarrierArriveExpectTxOp::create(
         b, b.getI64Type(), barrier, blocks * bytes, NVVM::MemScopeKind::CTA,
         /*relaxed=*/false,
         /*predicate=*/nullptr);
-    return SmallVector<Value>();
   });
-  buildIf(x < blocks, [&] {
+  buildWhen(x < blocks, [&] {
     Expr own = word(gpu::ClusterBlockIdOp::create(b, gpu::Dimension::x));
     for (auto [i, value] : llvm::enumerate(toWords(b, state)))
       storeInPeer(x, value, getMessage(own, static_cast<int64_t>(i)), barrier);
-    return SmallVector<Value>();
   });
   awaitPhase(barrier, phase);
 
@@ -317,7 +352,7 @@ std::pair<State, State> ExchangeLowering::scanColumnWarps(Reducer &reducer,
        yes = Expr::boolean(b, true);
   post(state, own, lane < width);
   gpu::BarrierOp::create(b);
-  buildIf(eq(warp, 0) & (lane < width), [&] {
+  buildWhen(eq(warp, 0) & (lane < width), [&] {
     State total = reducer.getIdentity(types);
     for (int64_t other : llvm::seq(maxWarps)) {
       State next = read(reducer, width * other + x, warps > other);
@@ -325,7 +360,6 @@ std::pair<State, State> ExchangeLowering::scanColumnWarps(Reducer &reducer,
       total = reducer.combine(total, next);
     }
     post(total, last, yes);
-    return SmallVector<Value>();
   });
   gpu::BarrierOp::create(b);
   State before = read(reducer, own, yes);
@@ -351,6 +385,8 @@ SmallVector<Value> ExchangeLowering::lower(Reduction op) {
 
   Reducer reducer(b, op);
   State state(op.getValues());
+  if (isTree)
+    return blockHeight.is(1) ? state : mergeInTree(reducer, state);
   if (isa<ExchangeOp>(op)) {
     state = mergeLanes(reducer, state, lanes);
     if (entries)

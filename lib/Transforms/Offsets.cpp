@@ -3,6 +3,8 @@
 #include "Offsets.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/IR/Matchers.h"
 
 using namespace mlir;
 using namespace mlir::opk;
@@ -26,20 +28,42 @@ static Expr divide(Expr position, Expr extent) {
   return position.make<arith::ShRUIOp>(high, shift.to(type).get());
 }
 
+static bool isNonNegative(Value value) {
+  APInt number;
+  if (matchPattern(value, m_ConstantInt(&number)))
+    return !number.isNegative();
+  Operation *op = value.getDefiningOp();
+  if (isa_and_present<arith::MulIOp, arith::SelectOp>(op))
+    return llvm::all_of(op->getOperands().take_back(2), isNonNegative);
+  return isa_and_present<memref::DimOp, arith::IndexCastUIOp>(op);
+}
+
+/// `position * stride` as an index. Each fits a narrow one, so that is one
+/// instruction, if `ptxas` can see it. It does so only for zero extension.
+static Expr multiplyWide(Expr position, Expr stride, bool mayBeNegative) {
+  Type wide = stride.getType();
+  Expr factor = stride.to(position.getType());
+  if (mayBeNegative || !isNonNegative(stride) || stride.getConstant())
+    return position.to(wide) * factor.to(wide);
+  auto extend = [&](Expr x) {
+    return x.make<arith::IndexCastUIOp>(wide, x.get());
+  };
+  return extend(position) * extend(factor);
+}
+
 /// A coordinate is one quotient less a multiple of the next. Gathering those
 /// multiples on the host leaves one product for each quotient.
-void mlir::opk::lowerOffset(OffsetOp op) {
+void mlir::opk::lowerOffset(OffsetOp op, bool mayBeNegative) {
   ImplicitLocOpBuilder b(op.getLoc(), op);
   Expr position(b, op.getPosition()), span = Expr::index(b, 1);
   Type narrow = position.getType(), wide = b.getIndexType();
   SmallVector<Expr> extents = toExprs(b, op.getExtents()),
                     strides = toExprs(b, op.getStrides());
 
-  // One dimension, such as the rows, may reach past a narrow index. Its stride
-  // does not, which lets the wide product be one instruction.
-  Expr inner = strides.back().to(narrow);
-  Expr offset = extents.size() == 1 ? position.to(wide) * inner.to(wide)
-                                    : position * inner;
+  // One dimension, such as the rows, may reach past a narrow index.
+  Expr offset = extents.size() == 1
+                    ? multiplyWide(position, strides.back(), mayBeNegative)
+                    : position * strides.back().to(narrow);
   for (size_t i = extents.size() - 1; i > 0; --i) {
     span = span * extents[i];
     offset = offset + divide(position, span) *

@@ -8,7 +8,7 @@
 namespace mlir::opk {
 
 /// Replaces `op` by multiplications and shifts, which the host prepares.
-void lowerOffset(kernel::OffsetOp op);
+void lowerOffset(kernel::OffsetOp op, bool mayBeNegative);
 
 } // namespace mlir::opk
 

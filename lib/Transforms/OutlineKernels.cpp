@@ -51,18 +51,19 @@ static void sinkInto(gpu::LaunchOp launch,
   auto b = OpBuilder::atBlockBegin(&launch.getBody().front());
   SmallVector<Operation *> slice = getSlice(
       launch->getParentOfType<func::FuncOp>().front(), roots, staysOutside);
-  for (Operation *op : llvm::reverse(slice)) {
-    b.setInsertionPointToStart(&launch.getBody().front());
-    Operation *copy = b.clone(*op);
+  IRMapping copies;
+  for (Operation *op : slice) {
     // A constant's contents stand in for it, until they are a global.
-    if (plan::ConstantOp constant = getPointee(op)) {
-      b.setInsertionPoint(copy);
-      copy->setOperand(0, b.clone(*constant)->getResult(0));
-    }
-    for (auto [outer, inner] :
-         llvm::zip_equal(op->getResults(), copy->getResults()))
-      replaceAllUsesInRegionWith(outer, inner, launch.getBody());
+    if (plan::ConstantOp constant = getPointee(op))
+      b.clone(*constant, copies);
+    b.clone(*op, copies);
   }
+  // By the launch's own operands, since other launches use these values too.
+  launch.getBody().walk([&](Operation *op) {
+    for (OpOperand &operand : op->getOpOperands())
+      if (Value copy = copies.lookupOrNull(operand.get()))
+        operand.set(copy);
+  });
 }
 
 namespace {

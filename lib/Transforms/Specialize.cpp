@@ -2,6 +2,7 @@
 
 #include "ColumnSums.h"
 #include "Heuristics.h"
+#include "Places.h"
 
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Support/Toolkit.h"
@@ -62,10 +63,17 @@ LogicalResult Specialize::initialize(MLIRContext *context) {
 
 /// The sizes of a hand-written schedule are partly derived, so only now can
 /// they be seen to make a block.
-static Expr isLaunchable(const Candidate &candidate) {
+static Expr isLaunchable(RunOp run, const Candidate &candidate) {
   Expr threads = candidate.geometry.threads * candidate.geometry.rows;
-  return eq(threads % warpSize, 0) & (threads > 0) &
+  bool shuffles = candidate.schedule.isRowOriented() || has<ScanOp>(run);
+  return eq(threads % (shuffles ? warpSize : 1), 0) & (threads > 0) &
          (threads <= candidate.schedule.getBlockBound());
+}
+
+static void apply(const Candidate &candidate, RunOp run) {
+  setSchedule(run, candidate.schedule, candidate.geometry);
+  if (candidate.schedule.index == 32)
+    narrowPlaces(run);
 }
 
 /// Puts a scheduled copy of `run` in each variant of a choice, and `run` itself
@@ -83,8 +91,7 @@ static void addVariants(RunOp run, ArrayRef<Variant> variants) {
       part = part & Expr(b, term);
     }
     b.setInsertionPointToEnd(plan::addVariant(choice, early, late).getBody());
-    setSchedule(cast<RunOp>(b.clone(*run)), candidate.schedule,
-                candidate.geometry);
+    apply(candidate, cast<RunOp>(b.clone(*run)));
   }
   Block *last = plan::addVariant(choice).getBody();
   run->moveBefore(last, last->end());
@@ -153,7 +160,7 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
   SmallVector<Variant> variants;
   if (written && (!sumsColumns || canSumColumns(Schedule::of(written)))) {
     Candidate candidate = heuristics.complete(Schedule::of(written));
-    candidate.when = isLaunchable(candidate);
+    candidate.when = isLaunchable(run, candidate);
     variants = getReachable(b, run, candidate);
     if (variants.empty())
       return emitError(run.getLoc(), "the schedule ")
@@ -173,7 +180,7 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
   addVariants(run, variants);
   if (!last)
     return specializeApart(run, request);
-  setSchedule(run, last->schedule, last->geometry);
+  apply(*last, run);
   return success();
 }
 

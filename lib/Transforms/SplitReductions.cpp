@@ -70,7 +70,7 @@ static void buildClear(RunOp before, Value buffer) {
                   OffsetOp::create(b, stage.getColumn(), count.get(), one.get())
                       .getResult());
   b.setInsertionPoint(stage);
-  Candidate filling = Heuristics(b, stage, /*architecture=*/0).getFallback();
+  Candidate filling = Heuristics(b, stage).getFallback();
   setSchedule(stage, filling.schedule, filling.geometry);
 }
 
@@ -200,8 +200,8 @@ void Splitter::buildMergeStage(ArrayRef<Operation *> round,
   eraseDeadOps(*stage.getBody());
 
   b.setInsertionPoint(stage);
-  Candidate merging = Heuristics(b, stage, /*architecture=*/0)
-                          .getFinalStage(schedule.orientation, schedule.index);
+  Candidate merging =
+      Heuristics(b, stage).getFinalStage(schedule.orientation, schedule.index);
   setSchedule(stage, merging.schedule, merging.geometry);
 }
 

@@ -23,7 +23,7 @@ void Tiler::openCounters() {
     Expr size;
     if (auto count = dyn_cast<CountOp>(op))
       size = schedule.cached ? Expr::index(b, 2 * cacheSlots)
-                             : Expr(b, count.getBins());
+                             : Expr(b, count.getBins()) + 1;
     else if (isa<PickOp>(op))
       size = geometry.rows * PickOp::bins;
     else
@@ -60,6 +60,11 @@ void Tiler::countElements(Operation *op, Segment &segment) {
       cache = std::exchange(buffer, count.getBuffer());
       index =
           Expr(b, index) + get(count.getIndices().front()).to(one.getType());
+    } else if (schedule.scope == Scope::Grid) {
+      // A spare counter for the others is cheaper than a branch around each.
+      index =
+          select(std::exchange(isCounted, Expr::boolean(b, true)),
+                 Expr(b, index), Expr(b, count.getBins()).to(one.getType()));
     }
   }
   IncrementOp::create(b, one, buffer, index, cache, isCounted,

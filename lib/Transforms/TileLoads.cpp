@@ -3,6 +3,7 @@
 #include "Tiler.h"
 
 #include "opk/Dialect/Kernel/AccessPattern.h"
+#include "opk/Dialect/Plan/PlanOps.h"
 
 namespace mlir::opk::kernel {
 
@@ -54,16 +55,22 @@ void Tiler::stage(ArrayRef<Operation *> loads) {
   }
 }
 
-/// A loop has only one row's loads in flight, so it warms the cache for the
-/// next.
+/// No load is in flight while a row is worked on, so it warms the cache for the
+/// loop's next row, or for that of a block that is yet to start.
 void Tiler::prefetch(LoadOp load, Segment &segment) {
   OffsetOp offset = getOffsetAlong(load, run.getRow());
-  if (!offset || offset.getStrides().size() != 1 || load.getCondition())
+  if (!offset || offset.getStrides().size() != 1 || load.getCondition() ||
+      !(rowLoop || (schedule.ahead && byColumn.contains(load))))
     return;
-  Expr exists =
-      Expr(b, rowValues.lookup(run.getRow())) < narrow(rows - rowStep);
+  Expr step =
+      rowLoop
+          ? rowStep
+          : ceilDiv(Expr(b, plan::MultiprocessorsOp::create(b)) *
+                        schedule.ahead,
+                    max(columns, 1) * plan::getElementBytes(load.getType()));
+  Expr exists = Expr(b, rowValues.lookup(run.getRow())) < narrow(rows - step);
   Expr next = Expr(b, getValue(load.getIndices().front(), segment)) +
-              rowStep * Expr(b, offset.getStrides().front());
+              step * Expr(b, offset.getStrides().front());
   PrefetchOp::create(b, load.getBuffer(), next,
                      byColumn.contains(load) ? exists & segment.valid : exists);
 }

@@ -1,7 +1,7 @@
 //===- TileSums.cpp - Sums down the columns, in a loop over rows ----------===//
 
+#include "Builders.h"
 #include "Tiler.h"
-#include "VectorAccesses.h"
 
 namespace mlir::opk::kernel {
 
@@ -21,14 +21,13 @@ void Tiler::storeTally(StoreSumOp sum, Value total) {
   Expr stores = segment.valid & Expr(b, leader.getValid());
   Expr isLast = Expr(b, rowLoop.getInductionVar()) >=
                 Expr(b, rowLoop.getUpperBound()) - Expr(b, rowLoop.getStep());
-  buildIf(isLast, [&] {
+  buildWhen(isLast, [&] {
     if (!geometry.rows.is(1)) {
       auto exchange = buildSum<ExchangeOp>(b, total);
       exchange.setAcrossRows(true);
       total = exchange.getResult(0);
     }
     StoreOp::create(b, total, sum.getBuffer(), index.get(), stores);
-    return SmallVector<Value>();
   });
 }
 

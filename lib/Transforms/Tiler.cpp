@@ -5,6 +5,8 @@
 #include "opk/Dialect/Kernel/AccessPattern.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
+#include "llvm/Support/SaveAndRestore.h"
+
 namespace mlir::opk::kernel {
 
 Tiler::Tiler(RunOp run)
@@ -131,7 +133,7 @@ void Tiler::holdRow(ArrayRef<Operation *> firstSweep) {
     cloneElementOps(loads, segment);
     startLoads(firstSweep, segment);
   }
-  for (Operation *load : rowLoop ? ArrayRef(loads) : ArrayRef<Operation *>())
+  for (Operation *load : loads)
     prefetch(cast<LoadOp>(load), held.front());
 }
 
@@ -158,14 +160,14 @@ Expr Tiler::getMisalignment() {
   return address & (schedule.vector - 1);
 }
 
-Tiler::Segment Tiler::openTile(Expr number) {
+Tiler::Segment Tiler::openTile(Expr number, bool isFull) {
   auto tile = TileOp::create(b, begin + number * narrow(tileColumns), end,
                              narrow(geometry.threads), alongColumns(),
                              schedule.getColumnVector(), schedule.unroll);
-  bool isFull = !schedule.peels() &&
-                (schedule.streamed ? columns % tileColumns
-                                   : columns - geometry.blocks * tileColumns)
-                    .is(0);
+  isFull |= !schedule.peels() &&
+            (schedule.streamed ? columns % tileColumns
+                               : columns - geometry.blocks * tileColumns)
+                .is(0);
   Segment segment{tile.getPosition(),
                   isFull ? Expr::boolean(b, true) : Expr(b, tile.getValid()),
                   {},
@@ -292,14 +294,12 @@ void Tiler::visit(ArrayRef<Operation *> roots, Segment &segment,
   }
 }
 
-/// Loops over the tiles of the row, which its blocks take in turn.
-void Tiler::stream(ArrayRef<Operation *> roots, States &states) {
+/// Loops over the block's share of the tiles from `first`, and before `last`.
+void Tiler::streamTiles(ArrayRef<Operation *> roots, States &states, Expr first,
+                        Expr last, bool areFull) {
   SmallVector<Value> initial;
-  for (auto [root, state] : llvm::zip_equal(
-           llvm::make_filter_range(roots, llvm::IsaPred<ReduceOp>), states))
-    llvm::append_range(initial,
-                       state = Reducer(b, cast<Reduction>(root))
-                                   .getIdentity(root->getResultTypes()));
+  for (auto &state : states)
+    llvm::append_range(initial, state);
   auto take = [&](ValueRange values) {
     for (auto &state : states) {
       state = values.take_front(state.size());
@@ -307,9 +307,9 @@ void Tiler::stream(ArrayRef<Operation *> roots, States &states) {
     }
   };
 
-  auto loop = scf::ForOp::create(
-      b, part, narrow(ceilDiv(columns, tileColumns)), narrow(geometry.blocks),
-      initial, [](OpBuilder &, Location, Value, ValueRange) {});
+  auto loop =
+      scf::ForOp::create(b, first, last, narrow(geometry.blocks), initial,
+                         [](OpBuilder &, Location, Value, ValueRange) {});
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPointToStart(loop.getBody());
   take(loop.getRegionIterArgs());
@@ -317,14 +317,36 @@ void Tiler::stream(ArrayRef<Operation *> roots, States &states) {
   // still in cache.
   Expr number(b, loop.getInductionVar());
   bool isBackward = schedule.scope == Scope::Grid && states.empty();
-  Segment segment = openTile(
-      isBackward ? Expr(b, loop.getUpperBound()) - 1 - number : number);
+  Segment segment = openTile(isBackward ? last - 1 - number : number, areFull);
   visit(roots, segment, states);
   SmallVector<Value> next;
   for (auto &state : states)
     llvm::append_range(next, state);
   scf::YieldOp::create(b, next);
   take(loop.getResults());
+}
+
+/// Loops over the tiles of the row, which its blocks take in turn.
+void Tiler::stream(ArrayRef<Operation *> roots, States &states) {
+  for (auto [root, state] : llvm::zip_equal(
+           llvm::make_filter_range(roots, llvm::IsaPred<ReduceOp>), states))
+    state =
+        Reducer(b, cast<Reduction>(root)).getIdentity(root->getResultTypes());
+  Expr tiles = ceilDiv(columns, tileColumns), full = columns / tileColumns;
+  if (schedule.isRowOriented() || schedule.vector > 1 || schedule.unroll <= 8 ||
+      states.empty() || full.is(0))
+    return streamTiles(roots, states, part, narrow(tiles));
+
+  // Tests of each element would double the work of a column. So a row that does
+  // not exist takes no turn, and only a last tile is tested.
+  {
+    Expr turns = select(rowValid, narrow(full), 0);
+    llvm::SaveAndRestore exists(rowValid, Expr::boolean(b, true));
+    streamTiles(roots, states, part, turns, /*areFull=*/true);
+  }
+  if (!(tiles - full).is(0))
+    streamTiles(roots, states, narrow(full + geometry.blocks - 1) - part,
+                narrow(tiles));
 }
 
 /// Goes over the row once.

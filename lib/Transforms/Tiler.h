@@ -33,7 +33,7 @@ private:
   void buildRow(Expr rowTile);
   void holdRow(ArrayRef<Operation *> firstSweep);
   Expr getMisalignment();
-  Segment openTile(Expr number);
+  Segment openTile(Expr number, bool isFull = false);
   Segment openEnds();
   Operation *clone(Operation *op, IRMapping &values);
   void cloneRowOps(unsigned level);
@@ -41,6 +41,8 @@ private:
   Value getValue(Value value, Segment &segment);
   void startLoads(ArrayRef<Operation *> roots, Segment &segment);
   void visit(ArrayRef<Operation *> roots, Segment &segment, States &states);
+  void streamTiles(ArrayRef<Operation *> roots, States &states, Expr first,
+                   Expr last, bool areFull = false);
   void stream(ArrayRef<Operation *> roots, States &states);
   void sweep(ArrayRef<Operation *> roots);
 

@@ -2,59 +2,21 @@
 
 #include "VectorAccesses.h"
 
+#include "Builders.h"
+
 #include "opk/Dialect/Plan/PlanOps.h"
 
-#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::opk;
-
-SmallVector<Value> mlir::opk::buildIf(Expr condition, ValuesBuilder build,
-                                      ValuesBuilder otherwise) {
-  if (condition.isTrue())
-    return build();
-  if (condition.isFalse() && otherwise)
-    return otherwise();
-
-  // The result types are known only once a branch is built.
-  ImplicitLocOpBuilder &b = condition.getBuilder();
-  Region taken;
-  OpBuilder::InsertPoint outside = b.saveInsertionPoint();
-  b.createBlock(&taken);
-  auto yield = scf::YieldOp::create(b, build());
-  b.restoreInsertionPoint(outside);
-
-  auto branch = scf::IfOp::create(b, yield.getOperandTypes(), condition,
-                                  /*addThenBlock=*/false,
-                                  /*addElseBlock=*/false);
-  branch.getThenRegion().takeBody(taken);
-  if (otherwise || yield.getNumOperands() != 0) {
-    OpBuilder::InsertionGuard guard(b);
-    b.createBlock(&branch.getElseRegion());
-    auto zero = [&](Type type) { return Expr::constant(b, type, 0).get(); };
-    scf::YieldOp::create(
-        b, otherwise ? otherwise()
-                     : llvm::map_to_vector<6>(yield.getOperandTypes(), zero));
-  }
-  return branch.getResults();
-}
-
-Value mlir::opk::pack(ImplicitLocOpBuilder &b, ValueRange lanes) {
-  return vector::FromElementsOp::create(
-      b, VectorType::get(std::ssize(lanes), lanes.front().getType()), lanes);
-}
-
-static Value unlessTrue(Expr condition) {
-  return condition.isTrue() ? Value() : condition.get();
-}
 
 /// How many elements past an aligned address the span starts.
 static Expr getMisalignment(ImplicitLocOpBuilder &b, const Span &span) {
   Type i32 = b.getI32Type();
   int64_t unit = span.alignment / plan::getElementBytes(span.buffer.getType());
   return (plan::getElementAddress(b, span.buffer).to(i32) +
-          span.offset.to(i32)) &
+          span.phase.to(i32)) &
          (unit - 1);
 }
 
@@ -71,43 +33,55 @@ static Value loadVector(ImplicitLocOpBuilder &b, const Span &span, int64_t lane,
       (span.offset + lane).get(), condition, b.getI64IntegerAttr(alignment));
 }
 
-/// Loads 16-bit elements in pairs. A span that starts in the middle of a pair
-/// is shifted into place only after the branches, so that no branch waits for
-/// its own loads.
+/// Loads 16-bit elements as words. A span that starts in the middle of one has
+/// a half at each end, and is shifted into place only after the branches, so
+/// that no branch waits for its own loads.
 static Value loadUnalignedHalves(ImplicitLocOpBuilder &b, const Span &span,
                                  Expr misalignment) {
-  Type element = getElementTypeOrSelf(span.buffer);
-  Value zero = Expr::constant(b, element, 0);
-  Expr isOdd = ne(misalignment & 1, 0);
-  auto loadPairs = [&](int64_t first) {
-    SmallVector<Value> lanes;
-    for (int64_t lane = first; lane + 1 < span.width; lane += 2)
-      llvm::append_range(lanes, vector::ToElementsOp::create(
-                                    b, loadVector(b, span, lane, 2, 4))
-                                    .getResults());
-    return lanes;
+  Type i32 = b.getI32Type();
+  int64_t count = span.width / 2;
+  Expr odd = misalignment & 1, zero = odd.like(0);
+  auto words = VectorType::get(count, i32);
+  auto loadWord = [&](const Span &from, int64_t lane) -> Value {
+    return LLVM::BitcastOp::create(b, i32, loadVector(b, from, lane, 2, 4));
   };
-  auto aligned = [&] {
-    return SmallVector<Value>{
-        zero, loadVector(b, span, 0, span.width, span.alignment)};
+  auto loadHalf = [&](int64_t lane) -> Value {
+    return arith::ExtUIOp::create(
+        b, i32, Expr(b, loadElement(b, span, lane)).as(b.getI16Type()));
   };
-  auto even = [&] { return SmallVector<Value>{zero, pack(b, loadPairs(0))}; };
-  auto odd = [&] {
-    Value first = loadElement(b, span, 0);
-    SmallVector<Value> rest = loadPairs(1);
-    rest.append({loadElement(b, span, span.width - 1), zero});
-    return SmallVector<Value>{first, pack(b, rest)};
+  auto whole = [&] {
+    Value lanes = loadVector(b, span, 0, span.width, span.alignment);
+    return SmallVector<Value>{vector::BitCastOp::create(b, words, lanes), zero};
   };
-  SmallVector<Value> pieces = buildIf(span.condition, [&] {
-    return buildIf(eq(misalignment, 0), aligned,
-                   [&] { return buildIf(isOdd, odd, even); });
+  auto piecewise = [&] {
+    Span even = span;
+    even.offset = span.offset + (-odd).to(span.offset.getType());
+    SmallVector<Value> pieces(1);
+    for (int64_t word : llvm::seq<int64_t>(1, count))
+      pieces.push_back(loadWord(even, 2 * word));
+    SmallVector<Value> ends = buildIf(
+        ne(odd, 0),
+        [&] {
+          return SmallVector<Value>{loadHalf(0), loadHalf(span.width - 1)};
+        },
+        [&] { return SmallVector<Value>{loadWord(span, 0), zero}; });
+    pieces.front() = ends.front();
+    return SmallVector<Value>{pack(b, pieces), ends.back()};
+  };
+  SmallVector<Value> loaded = buildIf(span.condition, [&] {
+    return buildIf(eq(misalignment, 0), whole, piecewise);
   });
 
-  SmallVector<Value> shifted{pieces[0]};
-  llvm::append_range(
-      shifted,
-      vector::ToElementsOp::create(b, pieces[1]).getResults().drop_back());
-  return select(isOdd, Expr(b, pack(b, shifted)), Expr(b, pieces[1]));
+  SmallVector<Value> pieces(
+      vector::ToElementsOp::create(b, loaded.front()).getResults());
+  pieces.push_back(loaded.back());
+  Expr shift = odd * 16;
+  pieces.front() = Expr(b, pieces.front()) << shift;
+  for (int64_t i : llvm::seq(count))
+    pieces[i] = LLVM::FshrOp::create(b, pieces[i + 1], pieces[i], shift);
+  return vector::BitCastOp::create(
+      b, VectorType::get(span.width, getElementTypeOrSelf(span.buffer)),
+      pack(b, ArrayRef(pieces).drop_back()));
 }
 
 Value mlir::opk::loadSpan(ImplicitLocOpBuilder &b, const Span &span) {
@@ -142,11 +116,10 @@ void mlir::opk::storeSpan(ImplicitLocOpBuilder &b, const Span &span,
                           b.getI64IntegerAttr(span.alignment));
   if (span.isAligned)
     return;
-  buildIf(span.condition & !isAligned, [&] {
+  buildWhen(span.condition & !isAligned, [&] {
     for (auto [lane, value] :
          llvm::enumerate(vector::ToElementsOp::create(b, vector).getResults()))
       kernel::StoreOp::create(b, value, span.buffer,
                               (span.offset + lane).get());
-    return SmallVector<Value>();
   });
 }

@@ -17,21 +17,14 @@ struct Span {
   /// be.
   int64_t alignment;
   bool isAligned;
+  /// A whole number of spans from `offset`, and shared with other spans.
+  Expr phase;
 };
 
 /// Both take one instruction where the span is aligned. Otherwise they test the
 /// address, and touch no byte outside the span.
 Value loadSpan(ImplicitLocOpBuilder &b, const Span &span);
 void storeSpan(ImplicitLocOpBuilder &b, const Span &span, Value vector);
-
-/// The values of `build` if `condition` holds, and otherwise those of
-/// `otherwise`, or zeros without one.
-using ValuesBuilder = function_ref<SmallVector<Value>()>;
-SmallVector<Value> buildIf(Expr condition, ValuesBuilder build,
-                           ValuesBuilder otherwise = nullptr);
-
-/// The vector whose lanes are `lanes`.
-Value pack(ImplicitLocOpBuilder &b, ValueRange lanes);
 
 } // namespace mlir::opk
 

@@ -1,5 +1,6 @@
 //===- Vectorize.cpp - Tiles of vectors -----------------------------------===//
 
+#include "Builders.h"
 #include "Launches.h"
 #include "VectorAccesses.h"
 
@@ -33,6 +34,7 @@ private:
   SmallVector<Value> buildEachLane(Operation *op, Expr condition);
 
   VectorAccess planAccess(MemoryAccess access);
+  Expr getPhase(MemoryAccess access, OffsetOp along);
   Span getSpan(MemoryAccess access, const VectorAccess &plan, Expr condition);
   Expr getUniformCondition(Effect op);
   Expr getPlaceInRun(OffsetOp offset, Expr length);
@@ -41,6 +43,7 @@ private:
   Value loadBroadcast(LoadOp load, const VectorAccess &plan, Expr condition);
   void vectorizeLoad(LoadOp load);
   void vectorizeStore(StoreOp store);
+  void vectorizeReport(ReportOp report);
   void widenInPlace(Operation *op, MutableOperandRange operands,
                     ValueRange results);
   LogicalResult vectorize(Operation *op);
@@ -139,12 +142,14 @@ Expr Vectorizer::getPlaceInRun(OffsetOp offset, Expr length) {
 }
 
 void Vectorizer::findCrossing(OffsetOp offset) {
-  Expr position(b, offset.getPosition()), length(b, offset.getExtents().back());
+  Expr position(b, offset.getPosition());
+  auto [length, step] = getInnermost(b, offset);
+  steps[offset] = step;
   Expr last(b, OffsetOp::create(b, position + (width - 1), offset.getExtents(),
                                 offset.getStrides()));
   crossings[offset] = {
       (length - getPlaceInRun(offset, length)).to(position.getType()),
-      last - Expr(b, offset.getStrides().back()) * (width - 1)};
+      last - step * (width - 1)};
 }
 
 /// A run that is not a whole number of vectors still holds most of them, if it
@@ -153,8 +158,11 @@ void Vectorizer::allowForRuns(MemoryAccess access, VectorAccess &plan) {
   if (!plan.along || !plan.gathers || plan.aligned || access.getAlignment())
     return;
   bool broadcasts = isa<LoadOp>(access) && mayBroadcast(plan.along);
-  Expr stride(b, plan.along.getStrides().back());
-  if (crossings.contains(plan.along)) {
+  if (auto found = crossings.find(plan.along); found != crossings.end()) {
+    auto [length, stride] = getInnermost(b, plan.along);
+    Expr isLong = length >= longRunVectors * width;
+    plan.contiguous = plan.contiguous | (isLong & eq(stride, 1) &
+                                         (found->second.before >= width));
     if (broadcasts)
       plan.uniform = eq(stride, 0);
     return;
@@ -166,7 +174,7 @@ void Vectorizer::allowForRuns(MemoryAccess access, VectorAccess &plan) {
   if (isInside.isFalse())
     return;
   isInside = isInside & (getPlaceInRun(plan.along, length) <= length - width);
-  if (!stride.is(0))
+  if (!isZeroInteger(plan.along.getStrides().back()))
     plan.contiguous = plan.contiguous | (isInside & (dense > 1));
   if (broadcasts)
     plan.uniform = plan.uniform | (isInside & (still > 1));
@@ -190,6 +198,20 @@ VectorAccess Vectorizer::planAccess(MemoryAccess access) {
   return plan;
 }
 
+/// The offset of the first vector in the tile, if the others follow on from it.
+/// They are then all as far from being aligned.
+Expr Vectorizer::getPhase(MemoryAccess access, OffsetOp along) {
+  Expr offset(b, access.getIndices().front());
+  if (!along || along.getExtents().size() != 1)
+    return offset;
+  Expr phase = Expr(b, along.getPosition().getDefiningOp<TileOp>().getBegin())
+                   .to(offset.getType());
+  for (Value term : getOffsetTerms(offset))
+    if (term != along)
+      phase = phase + Expr(b, term);
+  return phase;
+}
+
 Span Vectorizer::getSpan(MemoryAccess access, const VectorAccess &plan,
                          Expr condition) {
   return {access.getBuffer(),
@@ -197,7 +219,8 @@ Span Vectorizer::getSpan(MemoryAccess access, const VectorAccess &plan,
           width,
           condition,
           getVectorAlignment(access, width),
-          plan.aligned || access.getAlignment()};
+          plan.aligned || access.getAlignment(),
+          getPhase(access, plan.along)};
 }
 
 /// The lanes are one element, or those of two runs.
@@ -208,7 +231,7 @@ Value Vectorizer::loadBroadcast(LoadOp load, const VectorAccess &plan,
     return Expr(b,
                 LoadOp::create(b, load.getBuffer(),
                                getLane(load.getIndices().front(), lane, known),
-                               condition.isTrue() ? Value() : condition.get()));
+                               unlessTrue(condition)));
   };
   Expr first = loadLane(0);
   auto found = crossings.find(OffsetOp(plan.along));
@@ -260,6 +283,16 @@ void Vectorizer::vectorizeStore(StoreOp store) {
               getVector(store.getValue()));
   if (plan.gathers)
     buildEachLane(store, condition & !plan.contiguous);
+}
+
+/// Faults are rare, so all the lanes share one branch.
+void Vectorizer::vectorizeReport(ReportOp report) {
+  Expr any = Expr::boolean(b, false);
+  for (int64_t lane : llvm::seq(width)) {
+    DenseMap<Value, Value> known;
+    any = any | Expr(b, getLane(report->getOperand(0), lane, known));
+  }
+  buildEachLane(report, getUniformCondition(report) & any);
 }
 
 void Vectorizer::widenInPlace(Operation *op, MutableOperandRange operands,
@@ -321,6 +354,8 @@ LogicalResult Vectorizer::vectorize(Operation *op) {
       vectorizeLoad(load);
     else if (auto store = dyn_cast<StoreOp>(op))
       vectorizeStore(store);
+    else if (auto report = dyn_cast<ReportOp>(op))
+      vectorizeReport(report);
     else
       buildEachLane(op, getUniformCondition(effect));
     op->erase();
@@ -330,7 +365,7 @@ LogicalResult Vectorizer::vectorize(Operation *op) {
     LaneSteps plan = planLaneSteps(b, offset, schedule);
     if (!plan.isUniform)
       positions[offset] = positions.lookup(offset.getPosition());
-    if (plan.isLinear || plan.straddles)
+    if (plan.isLinear)
       steps[offset] = offset.getStrides().back();
     if (plan.straddles)
       findCrossing(offset);

@@ -2,7 +2,7 @@
 
 #include "WarpCollectives.h"
 
-#include "VectorAccesses.h"
+#include "Builders.h"
 #include "Words.h"
 
 #include "opk/Dialect/Kernel/Schedule.h"

@@ -2,7 +2,7 @@
 
 #include "Words.h"
 
-#include "VectorAccesses.h"
+#include "Builders.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -75,17 +75,17 @@ static Value getWordAddress(ImplicitLocOpBuilder &b, Value address,
       ArrayRef<LLVM::GEPArg>{static_cast<int32_t>(word)});
 }
 
-void mlir::opk::sendMessage(ValueRange values, Value address, Expr tag) {
-  ImplicitLocOpBuilder &b = tag.getBuilder();
+void mlir::opk::sendMessage(ImplicitLocOpBuilder &b, ValueRange values,
+                            Value address) {
+  Expr tag = Expr::constant(b, b.getI32Type(), 1);
   for (auto [i, word] : llvm::enumerate(toWords(b, values)))
     LLVM::StoreOp::create(b, join(tag, {b, word}),
                           getWordAddress(b, address, i), messageWordBytes,
                           /*isVolatile=*/true);
 }
 
-SmallVector<Value> mlir::opk::awaitMessage(TypeRange types, Value address,
-                                           Expr tag) {
-  ImplicitLocOpBuilder &b = tag.getBuilder();
+SmallVector<Value> mlir::opk::awaitMessage(ImplicitLocOpBuilder &b,
+                                           TypeRange types, Value address) {
   SmallVector<Type> wordTypes(countWords(types), b.getI32Type());
   auto poll =
       scf::WhileOp::create(b, wordTypes, ValueRange(), nullptr,
@@ -99,7 +99,7 @@ SmallVector<Value> mlir::opk::awaitMessage(TypeRange types, Value address,
     Expr tagged(b, LLVM::LoadOp::create(b, b.getI64Type(),
                                         getWordAddress(b, address, i),
                                         messageWordBytes, /*isVolatile=*/true));
-    isMissing = isMissing | ne((tagged >> 32).to(tag.getType()), tag);
+    isMissing = isMissing | eq((tagged >> 32).to(b.getI32Type()), 0);
     words.push_back(tagged.to(b.getI32Type()));
   }
   scf::ConditionOp::create(b, isMissing, words);
@@ -118,13 +118,10 @@ void mlir::opk::storeInPeer(Expr rank, Value word, Value address,
         own, rank);
   };
   // LLVM has no intrinsic for this instruction.
-  LLVM::InlineAsmOp::create(
-      b, TypeRange(), ValueRange{inPeer(address), word, inPeer(barrier)},
-      "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 "
-      "[$0], $1, [$2];",
-      "l,r,l,~{memory}", /*has_side_effects=*/true, /*is_align_stack=*/false,
-      LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-      /*operand_attrs=*/nullptr);
+  buildPtx(b,
+           "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 "
+           "[$0], $1, [$2];",
+           {inPeer(address), word, inPeer(barrier)}, "l,r,l,~{memory}");
 }
 
 void mlir::opk::awaitPhase(Value barrier, Expr parity) {

@@ -22,10 +22,10 @@ SmallVector<Value> fromWords(ImplicitLocOpBuilder &b, ValueRange words,
 /// The bytes of memory that a word of a message takes.
 constexpr int64_t messageWordBytes = 8;
 
-/// Writes `values` at `address`, under an i32 `tag` that is not 0.
-void sendMessage(ValueRange values, Value address, Expr tag);
-/// Waits until the message with `tag` is at `address`, and returns its values.
-SmallVector<Value> awaitMessage(TypeRange types, Value address, Expr tag);
+void sendMessage(ImplicitLocOpBuilder &b, ValueRange values, Value address);
+/// Waits until a message is at `address`, and returns its values.
+SmallVector<Value> awaitMessage(ImplicitLocOpBuilder &b, TypeRange types,
+                                Value address);
 
 /// Starts to store `word` at a shared address of the cluster's block `rank`.
 /// The transaction barrier at that block's `barrier` counts its bytes on

@@ -114,7 +114,7 @@ func.func @scratch(%n: index, %v: f32) {
 
 // CHECK-LABEL: func @prefetch
 // CHECK:         scf.if %arg2
-// CHECK-NEXT:      "llvm.nvvm.prefetch.global.L2"
+// CHECK-NEXT:      llvm.inline_asm has_side_effects "prefetch.global.L2 [$0];"
 func.func @prefetch(%x: !buffer, %n: index, %wanted: i1) {
   gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n)
              threads(%tx, %ty, %tz) in (%sx = %n, %sy = %n, %sz = %n) {

@@ -17,7 +17,8 @@
 // RUN:   | opk-opt --opk-vectorize --cse \
 // RUN:   | opk-opt --opk-distribute \
 // RUN:   | opk-opt --pass-pipeline='builtin.module( \
-// RUN:       func.func(opk-lower-warp-reduce,opk-lower-accesses,cse),opk-outline-kernels, \
+// RUN:       func.func(opk-lower-warp-reduce,opk-chain-launches,opk-lower-accesses,cse), \
+// RUN:       opk-outline-kernels, \
 // RUN:       gpu.module(opk-expand-math,convert-scf-to-cf,convert-gpu-to-nvvm, \
 // RUN:                  convert-math-to-llvm,reconcile-unrealized-casts))' \
 // RUN:   | diff - %t.nvvm

@@ -136,6 +136,21 @@ static bool isAddressOnly(Value offset) {
   });
 }
 
+std::pair<Expr, Expr> getInnermost(ImplicitLocOpBuilder &b, OffsetOp offset) {
+  SmallVector<Expr> extents = toExprs(b, offset.getExtents()),
+                    strides = toExprs(b, offset.getStrides());
+  // With only two, a known stride is worth more than the rare shortcut.
+  if (extents.size() <= 2)
+    return {extents.back(), strides.back()};
+  std::pair inner{extents.front(), strides.front()};
+  for (auto [extent, stride] : llvm::drop_begin(llvm::zip(extents, strides))) {
+    Expr isTrivial = eq(extent, 1);
+    inner = {select(isTrivial, inner.first, extent),
+             select(isTrivial, inner.second, stride)};
+  }
+  return inner;
+}
+
 LaneSteps planLaneSteps(ImplicitLocOpBuilder &b, OffsetOp offset,
                         const Schedule &schedule) {
   Expr yes = Expr::boolean(b, true);
@@ -143,10 +158,11 @@ LaneSteps planLaneSteps(ImplicitLocOpBuilder &b, OffsetOp offset,
   if (offset.getExtents().size() == 1)
     return {true, isStill, yes};
   Expr length(b, offset.getExtents().back());
-  Expr isLong = length >= schedule.vector,
+  Expr isLong = getInnermost(b, offset).first >= schedule.vector,
        holds = eq(length % schedule.vector, 0);
+  // Nearly every warp meets the end of a run that is shorter than two warps.
   LaneSteps broken{false, false, yes};
-  if ((isLong & (length < longRunVectors * schedule.vector)).isTrue() ||
+  if ((isLong & (length < 2 * warpSize * schedule.vector)).isTrue() ||
       schedule.access == Access::Straddled)
     broken = {false, false, isLong, /*straddles=*/true};
   if (schedule.peels() && schedule.access != Access::Straddled)
@@ -194,7 +210,7 @@ VectorAccess planVectorAccess(ImplicitLocOpBuilder &b, MemoryAccess access,
       holdsVectors(dense, along, schedule), no, false, false, yes, along};
   if (!plan.contiguous.isTrue() && isa<LoadOp>(access) && mayBroadcast(along))
     plan.uniform = schedule.access == Access::Straddled
-                       ? eq(Expr(b, along.getStrides().back()), 0)
+                       ? eq(getInnermost(b, along).second, 0)
                        : holdsVectors(getRun(b, along, 0), along, schedule);
   if (plan.uniform.isTrue())
     plan.contiguous = no;

@@ -37,7 +37,7 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
                                    int64_t threads, int64_t rows,
                                    int64_t blocks, int64_t maxThreads,
                                    int64_t occupancy, int64_t persistent,
-                                   int64_t index) {
+                                   int64_t ahead, int64_t index) {
   auto isBetween = [](int64_t x, int64_t low, int64_t high) {
     return low <= x && x <= high;
   };
@@ -54,8 +54,11 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
       {isBetween(threads, 0, maxBlockThreads) &&
            isBetween(rows, 0, maxBlockThreads) &&
            isBetween(maxThreads, 0, maxBlockThreads) &&
-           threads * rows <= maxBlockThreads && threads * rows % warpSize == 0,
-       "a block must be whole warps, of at most 1024 threads"},
+           threads * rows <= maxBlockThreads,
+       "a block has at most 1024 threads"},
+      {!isRow || threads * rows % warpSize == 0,
+       "in row orientation a block must be whole warps"},
+      {isBetween(ahead, 0, 1 << 20), "ahead must be at most 1048576"},
       {isBetween(occupancy, 0, 32) && isBetween(persistent, 0, 1024),
        "occupancy must be at most 32, and persistent at most 1024"},
       {scope != Scope::Thread || threads <= 1,
@@ -68,12 +71,8 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
             isPowerOfTwoUpTo(threads, warpSize)),
        "a block that shares a row must be whole warps, and have only that row; "
        "in grid scope it may instead have several rows as warp scope does"},
-      {isRow || scope == Scope::Thread ||
-           ((scope == Scope::Block || scope == Scope::Grid) &&
-            isPowerOfTwoUpTo(rows, warpSize)),
-       "column orientation needs thread scope, or block or grid scope with a "
-       "power of two, "
-       "up to 32, of rows"},
+      {isRow || (scope != Scope::Warp && scope != Scope::Cluster),
+       "column orientation needs thread, block or grid scope"},
       {isBetween(blocks, 0, sharesBlocks ? maxGridX : 1),
        "only cluster and grid scope have several blocks for each row"},
       {!staged || (isRow && !streamed && !persistent && threads && rows),

@@ -8,17 +8,18 @@
 namespace mlir::opk::kernel {
 
 Schedule Schedule::of(ScheduleAttr a) {
-  return {a.getScope(),     a.getOrientation(), a.getAccess(),
-          a.getStreamed(),  a.getStaged(),      a.getCached(),
-          a.getVector(),    a.getUnroll(),      a.getThreads(),
-          a.getRows(),      a.getBlocks(),      a.getMaxThreads(),
-          a.getOccupancy(), a.getPersistent(),  a.getIndex()};
+  return {
+      a.getScope(),     a.getOrientation(), a.getAccess(), a.getStreamed(),
+      a.getStaged(),    a.getCached(),      a.getVector(), a.getUnroll(),
+      a.getThreads(),   a.getRows(),        a.getBlocks(), a.getMaxThreads(),
+      a.getOccupancy(), a.getPersistent(),  a.getAhead(),  a.getIndex()};
 }
 
 ScheduleAttr Schedule::toAttr(MLIRContext *context) const {
   return ScheduleAttr::get(context, scope, orientation, access, streamed,
                            staged, cached, vector, unroll, threads, rows,
-                           blocks, maxThreads, occupancy, persistent, index);
+                           blocks, maxThreads, occupancy, persistent, ahead,
+                           index);
 }
 
 int64_t Schedule::getBlockBound() const {
@@ -125,6 +126,9 @@ static Expr suitsCollectives(ImplicitLocOpBuilder &b, RunOp run,
   if (has<ScanOp>(run))
     return Expr::boolean(
         b, s.scope != Scope::Cluster && !s.staged &&
+               (s.isRowOriented() || s.scope == Scope::Thread ||
+                (warpSize % std::max<int64_t>(s.rows, 1) == 0 &&
+                 s.threads * s.rows % warpSize == 0)) &&
                (s.scope != Scope::Grid || (!s.persistent && !s.sharesWarps())));
   if (!has<CountOp, PickOp>(run))
     return suits;

@@ -20,17 +20,17 @@
 
 // -----
 
-// expected-error @below {{a block must be whole warps, of at most 1024 threads}}
+// expected-error @below {{in row orientation a block must be whole warps}}
 #schedule = #kernel.schedule<scope = warp, threads = 8, rows = 3>
 
 // -----
 
-// expected-error @below {{a block must be whole warps, of at most 1024 threads}}
+// expected-error @below {{a block has at most 1024 threads}}
 #schedule = #kernel.schedule<scope = warp, threads = 32, rows = 33>
 
 // -----
 
-// expected-error @below {{a block must be whole warps, of at most 1024 threads}}
+// expected-error @below {{a block has at most 1024 threads}}
 #schedule = #kernel.schedule<scope = block, max_threads = -32>
 
 // -----
@@ -65,13 +65,13 @@
 
 // -----
 
-// expected-error @below {{column orientation needs thread scope, or block or grid scope with a power of two}}
+// expected-error @below {{column orientation needs thread, block or grid scope}}
 #schedule = #kernel.schedule<scope = warp, orientation = column>
 
 // -----
 
-// expected-error @below {{column orientation needs thread scope, or block or grid scope with a power of two}}
-#schedule = #kernel.schedule<scope = block, orientation = column, rows = 64>
+// expected-error @below {{ahead must be at most 1048576}}
+#schedule = #kernel.schedule<scope = block, ahead = 2000000>
 
 // -----
 

@@ -42,7 +42,7 @@ PROGRAMS = {
 # A program, its rows, columns and type, part of its schedule, and its launches.
 CALLS = [
     ("gelu", 64, 1024, "f16", "scope = grid", 1),
-    ("gelu", 63, 1001, "f16", "access = gathered", 1),
+    ("gelu", 63, 1001, "f16", "access = straddled", 1),
     ("logsumexp_grad", 63, 1001, "f16", "scope = grid", 1),
     ("transpose", 256, 256, "f16", "staged = true", 1),
     ("layer_norm", 64, 32, "f16", "scope = warp", 1),

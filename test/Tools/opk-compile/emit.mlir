@@ -21,7 +21,7 @@
 // PTX: .target sm_90
 // PTX: .entry opk_splat_
 // PTX: .entry opk_negf_
-// PTX: ld.global.nc.v{{[24]}}
+// PTX: ld.global.v{{[24]}}
 
 // The same program gives the same bytes, wherever they go.
 // RUN: opk-compile %s --emit=module -o named && cmp named emit.opk

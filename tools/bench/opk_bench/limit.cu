@@ -9,6 +9,8 @@ struct Traffic {
   unsigned long long writes;
   unsigned readShare;
   unsigned writeShare;
+  /// The blocks that prefetch while the launch before this one ends.
+  unsigned early;
 };
 
 /// How many vectors of a stream fall to the block that begins at `first`.
@@ -29,11 +31,21 @@ __device__ void stream(Traffic traffic) {
   unsigned writes =
       portion(block * traffic.writeShare, traffic.writes, traffic.writeShare);
 
+#if __CUDA_ARCH__ >= 900
+  if (blockIdx.x < traffic.early)
+#pragma unroll
+    for (int i = 0; i < Unroll; ++i)
+      if (unsigned at = i * blockDim.x + threadIdx.x; at < reads)
+        asm volatile("prefetch.global.L2 [%0];" ::"l"(input + at));
+  cudaGridDependencySynchronize();
+  cudaTriggerProgrammaticLaunchCompletion();
+#endif
+
   uint4 values[Unroll] = {};
 #pragma unroll
   for (int i = 0; i < Unroll; ++i)
     if (unsigned at = i * blockDim.x + threadIdx.x; at < reads)
-      values[i] = EvictFirst ? __ldcs(input + at) : __ldg(input + at);
+      values[i] = EvictFirst ? __ldcs(input + at) : input[at];
 
   uint4 digest = {};
 #pragma unroll

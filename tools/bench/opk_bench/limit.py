@@ -16,6 +16,8 @@ from .workloads import BenchError
 VECTOR_BYTES = 16
 # Shares and buffers are multiples of what one warp moves at once.
 WARP_VECTORS = 32
+# CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION.
+DEPENDENT_LAUNCH = 6
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,26 @@ class Traffic(ctypes.Structure):
         ("writes", c_uint64),
         ("read_share", c_uint),
         ("write_share", c_uint),
+        ("early", c_uint),
+    )
+
+
+class LaunchAttribute(ctypes.Structure):
+    """CUlaunchAttribute."""
+
+    _fields_ = (("id", c_uint), ("value", c_uint64 * 8))
+
+
+class LaunchConfig(ctypes.Structure):
+    """CUlaunchConfig."""
+
+    _fields_ = (
+        ("grid", c_uint * 3),
+        ("block", c_uint * 3),
+        ("shared_bytes", c_uint),
+        ("stream", c_void_p),
+        ("attributes", ctypes.POINTER(LaunchAttribute)),
+        ("attribute_count", c_uint),
     )
 
 
@@ -90,24 +112,24 @@ class Streams:
 
     def launcher(self, config: Configuration) -> Callable[[int], None]:
         kernel = load_kernel(self.cubin, f"{config.caching}{config.unroll}")
-        blocks = math.ceil(
-            max(1, self.reads, self.writes) / (config.threads * config.unroll)
-        )
+        share = config.threads * config.unroll
+        blocks = math.ceil(max(1, self.reads, self.writes) / share)
         shares = whole_warps(self.reads / blocks), whole_warps(self.writes / blocks)
+        card = torch.cuda.get_device_properties(gpu.DEVICE)
+        resident = card.multi_processor_count * card.max_threads_per_multi_processor
+        sizes = self.reads, self.writes, *shares, resident // share
         traffic = [
-            Traffic(
-                source.data_ptr(), target.data_ptr(), self.reads, self.writes, *shares
-            )
+            Traffic(source.data_ptr(), target.data_ptr(), *sizes)
             for source, target in zip(self.inputs, self.outputs, strict=True)
         ]
+        # It is a dependent launch wherever opk's are.
+        dependent = ctypes.pointer(LaunchAttribute(DEPENDENT_LAUNCH, (1,)))
         grid, block = (blocks, 1, 1), (config.threads, 1, 1)
-        stream = c_void_p(gpu.stream())
+        how = LaunchConfig(grid, block, 0, gpu.stream(), dependent, card.major >= 9)
 
         def launch(turn: int) -> None:
             parameters = (c_void_p * 1)(ctypes.addressof(traffic[turn]))
-            call_driver(
-                "cuLaunchKernel", kernel, *grid, *block, 0, stream, parameters, None
-            )
+            call_driver("cuLaunchKernelEx", byref(how), kernel, parameters, None)
 
         return launch
 

@@ -139,12 +139,3 @@ class Function:
 
     def launch(self, call: Call) -> None:
         self.check(self.library.opk_launch(self.handle, byref(call)))
-
-    def check_data(self, error_buffer: torch.Tensor) -> None:
-        """Raises the data error that a buffer of bytes holds, if it holds one."""
-        copy = error_buffer.cpu()
-        self.check(
-            self.library.opk_read_data_error(
-                self.module, c_void_p(copy.data_ptr()), None
-            )
-        )

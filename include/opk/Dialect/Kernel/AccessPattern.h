@@ -40,6 +40,10 @@ bool mayBroadcast(OffsetOp offset);
 /// In a run of this many vectors, those that cross its end are rare.
 constexpr int64_t longRunVectors = 16;
 
+/// The extent and stride of the innermost dimension of `offset` that a launch
+/// does not give an extent of 1.
+std::pair<Expr, Expr> getInnermost(ImplicitLocOpBuilder &b, OffsetOp offset);
+
 /// How an offset changes from one lane of a vector to the next.
 struct LaneSteps {
   /// Each lane is one innermost stride past the last.

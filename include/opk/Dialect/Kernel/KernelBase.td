@@ -89,6 +89,7 @@ def Kernel_ScheduleAttr : AttrDef<Kernel_Dialect, "Schedule"> {
     Kernel_Count<"0", "a bound on a block whose size is dynamic">:$max_threads,
     Kernel_Count<"0", "blocks that must fit on a multiprocessor">:$occupancy,
     Kernel_Count<"0", "if not 0, the warps for each multiprocessor, which loop over rows">:$persistent,
+    Kernel_Count<"0", "if not 0, how many bytes ahead, for each multiprocessor, rows are prefetched">:$ahead,
     Kernel_Count<"32", "bits in a row or column number">:$index);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

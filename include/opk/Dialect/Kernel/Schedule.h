@@ -49,6 +49,7 @@ struct Schedule {
   int64_t maxThreads = 0;
   int64_t occupancy = 0;
   int64_t persistent = 0;
+  int64_t ahead = 0;
   int64_t index = 32;
 
   static Schedule of(ScheduleAttr attribute);

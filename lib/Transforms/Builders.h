@@ -1,0 +1,31 @@
+//===- Builders.h - Small pieces of thread-level code ---------------------===//
+
+#ifndef OPK_LIB_TRANSFORMS_BUILDERS_H
+#define OPK_LIB_TRANSFORMS_BUILDERS_H
+
+#include "opk/Support/Expr.h"
+
+namespace mlir::opk {
+
+/// The values of `build` if `condition` holds, and otherwise those of
+/// `otherwise`, or zeros without one.
+using ValuesBuilder = function_ref<SmallVector<Value>()>;
+SmallVector<Value> buildIf(Expr condition, ValuesBuilder build,
+                           ValuesBuilder otherwise = nullptr);
+
+/// Builds effects that happen only if `condition` holds.
+void buildWhen(Expr condition, function_ref<void()> build);
+
+/// `condition` as an optional operand.
+Value unlessTrue(Expr condition);
+
+/// Inline PTX that has effects and no results.
+void buildPtx(ImplicitLocOpBuilder &b, StringRef text, ValueRange operands,
+              StringRef constraints);
+
+/// The vector whose lanes are `lanes`.
+Value pack(ImplicitLocOpBuilder &b, ValueRange lanes);
+
+} // namespace mlir::opk
+
+#endif // OPK_LIB_TRANSFORMS_BUILDERS_H

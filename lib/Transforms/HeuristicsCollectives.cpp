@@ -1,0 +1,128 @@
+//===- HeuristicsCollectives.cpp - Schedules for scans, counts and picks --===//
+
+#include "Heuristics.h"
+
+using namespace mlir;
+using namespace mlir::opk;
+using namespace mlir::opk::kernel;
+
+/// What a card keeps on chip with ease, for each multiprocessor.
+constexpr int64_t cachedBytes = int64_t(64) << 10;
+
+/// A thread's vectors are adjacent, so with more than one its accesses would
+/// not fill their sectors. Only a wait for other blocks is worth that.
+void Heuristics::addRowScans(Expr when) {
+  Expr isPlenty = rows >= getMultiprocessors() * splitOccupancy;
+  for (Access access : {Access::Aligned, Access::Peeled}) {
+    Schedule s{.scope = Scope::Warp,
+               .access = access,
+               .vector = vector,
+               .maxThreads = largeBlock};
+    if (access == Access::Peeled)
+      add({.scope = Scope::Warp, .unroll = 4, .maxThreads = largeBlock},
+          when & (columns <= 64), /*takesAll=*/false);
+    add(s, when);
+    s.scope = Scope::Block;
+    s.maxThreads = maxBlockThreads;
+    add(s, when & ((columns <= streamingBlock * vector) | !isPlenty),
+        /*takesAll=*/false);
+    s.streamed = true;
+    s.threads = vector > 4 ? smallBlock : streamingBlock;
+    add(s, when & isPlenty);
+    s = {.scope = Scope::Grid,
+         .access = access,
+         .streamed = true,
+         .vector = vector,
+         .unroll = 2,
+         .threads = smallBlock,
+         .occupancy = scanBytes * vector > 32 ? 4 : 6};
+    add(s, when);
+    s.index = 64;
+    s.occupancy = 0;
+    add(s, when & (columns > maxNarrowIndex) & (access == Access::Peeled));
+  }
+}
+
+void Heuristics::addColumnScans(Expr when) {
+  for (int64_t width :
+       {std::min(vector, 2 * maxAccessBytes / scanBytes), int64_t(1)}) {
+    Schedule s{.scope = Scope::Thread,
+               .orientation = Orientation::Column,
+               .streamed = true,
+               .vector = width,
+               .unroll = loads > 1 ? 4 : 8,
+               .maxThreads = smallBlock};
+    Expr isDense = when & eq(adjacentRows % width, 0);
+    Expr fillsCard = (rows >= getMultiprocessors() * (largeBlock * width)) &
+                     (adjacentRows >= warpSize);
+    add(s, isDense & ((columns <= 8) | fillsCard));
+    // Vectors over lanes of unknown number would take too many shuffles.
+    if (width > 1 && !adjacentRows.getConstant()) {
+      s.rows = warpSize;
+      isDense = isDense & (adjacentRows >= warpSize / 2 * width);
+    }
+    s.maxThreads = streamingBlock;
+    s.occupancy = 3;
+    s.scope = Scope::Block;
+    Geometry block = complete(s).geometry;
+    add(s, isDense & ((columns <= block.threads * (4 * s.unroll)) |
+                      (rows >= getMultiprocessors() * 2 * block.rows * width)));
+    // A block holds its tile while it waits, so that the card holds too little
+    // to keep its memory busy. Long columns are quicker read twice.
+    s.scope = Scope::Grid;
+    s.streamed = false;
+    add(s, isDense & (rows * columns * elementBytes <=
+                      getMultiprocessors() * cachedBytes));
+    s.streamed = true;
+    s.unroll /= 2;
+    s.occupancy = splitOccupancy;
+    add(s, isDense);
+  }
+}
+
+/// Large blocks, since each has counters to clear and to add to the result.
+void Heuristics::addCounts() {
+  add({.scope = Scope::Block, .unroll = 2, .maxThreads = maxBlockThreads},
+      always);
+  Schedule s{.scope = Scope::Block,
+             .access = Access::Gathered,
+             .streamed = true,
+             .vector = vector,
+             .unroll = 4,
+             .threads = largeBlock};
+  add(s, columns <= 4 * s.threads * s.unroll * vector);
+  s.scope = Scope::Grid;
+  s.threads = maxBlockThreads;
+  s.unroll = 2;
+  s.occupancy = elementBytes < 8 && valueBytes < 8 ? 2 : 1;
+  add(s, always);
+  s.cached = true;
+  add(s, always);
+}
+
+/// A row that is split takes a launch for each pick, so only a long one is.
+void Heuristics::addPicks() {
+  constexpr int64_t longRow = 1 << 16;
+  Expr isSplit = (columns > longRow) & (rows < getMultiprocessors());
+  add({.scope = Scope::Warp, .unroll = 4, .threads = warpSize}, always);
+  Expr isDense = eq(adjacentColumns, columns);
+  for (bool peels : {true, false}) {
+    Expr when = peels ? isDense : !isDense;
+    Schedule s{.scope = Scope::Warp,
+               .access = peels ? Access::Gathered : Access::Aligned,
+               .vector = peels ? vector : 1,
+               .unroll = peels ? 4 : 8,
+               .threads = warpSize};
+    add(s, when);
+    s.scope = Scope::Block;
+    s.threads = 0;
+    add(s, when);
+    s.streamed = true;
+    s.threads = largeBlock;
+    s.occupancy = 2;
+    add(s, when & !isSplit);
+    s.scope = Scope::Grid;
+    add(s, when & isSplit);
+  }
+  add(endlessRows, !isSplit);
+}

@@ -1,0 +1,85 @@
+//===- HeuristicsMaps.cpp - Schedules for maps and transposes -------------===//
+
+#include "Heuristics.h"
+
+using namespace mlir;
+using namespace mlir::opk;
+using namespace mlir::opk::kernel;
+
+/// About as many vectors as a large card has threads.
+constexpr int64_t smallMapVectors = 1 << 17;
+
+void Heuristics::addMaps() {
+  // Adjacent threads then write adjacent elements, which share sectors.
+  Schedule scalar{.scope = Scope::Grid, .unroll = 8, .threads = streamingBlock};
+  if (scatters) {
+    scalar.unroll = 4;
+    return add(scalar, always);
+  }
+  Schedule map{.scope = Scope::Grid,
+               .vector = vector,
+               .unroll = 2,
+               .threads = smallBlock};
+  Expr readsMuch = 2 * readElements >= columns;
+  Schedule large = map, unaligned = map;
+  large.index = 64;
+  unaligned.access = Access::Gathered;
+
+  // A narrower vector is better than one that crosses from run to run.
+  auto divides = [](int64_t width, Expr bits) {
+    return eq(bits & (width - 1), 0);
+  };
+  Expr isBroken = !divides(vector, storeBits) |
+                  (!divides(vector, runBits) & readsMuch & !hasLongRuns);
+  for (int64_t width = hasDynamicRuns ? std::min<int64_t>(vector / 2, 2)
+                                      : vector / 2;
+       width > 1 && width * narrowestBytes >= 4; width /= 2)
+    add({.scope = Scope::Grid,
+         .vector = width,
+         .unroll = std::min<int64_t>(2 * vector / width, 8),
+         .threads = streamingBlock},
+        isBroken & divides(width, runBits));
+  add(scalar, !divides(vector, storeBits));
+
+  // What fits on the card at once is quickest with the most threads. And memory
+  // is quickest when the blocks that run together span little of it.
+  Schedule single = map, filling = map;
+  single.unroll = 1;
+  add(single, (columns <= smallMapVectors * vector) |
+                  (2 * readElements >= 3 * columns));
+  // A thread that only looks a value up has little to cover the wait with.
+  bool looksUp = loads == 1 && (hasDynamicRuns || elementBytes >= 4);
+  filling.unroll = 4;
+  add(filling, !readsMuch & looksUp);
+  add(map, always);
+  Schedule straddled = looksUp && !readsMuch.isTrue() ? filling : map;
+  straddled.access = Access::Straddled;
+  add(straddled, ne(columns % vector, 0) | hasDynamicRuns);
+  add(unaligned, always);
+  add(large, columns > maxNarrowIndex);
+}
+
+/// A staged tile has a cache line's worth of rows. Fewer adjacent rows than
+/// fill a sector share their sectors through the cache instead.
+void Heuristics::addTransposes() {
+  int64_t height = std::max(lineBytes / elementBytes, warpSize);
+  Schedule s{.scope = Scope::Grid,
+             .staged = true,
+             .vector = vector,
+             .unroll = 2,
+             .threads = streamingBlock / height,
+             .rows = height};
+  Expr isTall = adjacentRows * elementBytes >= sectorBytes;
+  add(s, isTall);
+  s.access = Access::Peeled;
+  s.threads = largeBlock / height;
+  add(s, isTall);
+  int64_t few =
+      std::min<int64_t>(llvm::PowerOf2Ceil(rows.getConstant().value_or(8)), 8);
+  add({.scope = Scope::Grid,
+       .streamed = true,
+       .unroll = 8,
+       .threads = warpSize,
+       .rows = few},
+      always);
+}
