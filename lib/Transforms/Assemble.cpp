@@ -47,20 +47,22 @@ struct Assemble : impl::AssemblePassBase<Assemble> {
   using Base::Base;
 
   void runOnOperation() override {
-    if (llvm::Error error = assemble()) {
-      emitError(UnknownLoc::get(&getContext()),
-                llvm::toString(std::move(error)));
+    if (failed(assemble()))
       signalPassFailure();
-    }
   }
 
-  llvm::Error assemble() {
+  LogicalResult refuse(llvm::Error error) {
+    return emitError(UnknownLoc::get(&getContext()),
+                     llvm::toString(std::move(error)));
+  }
+
+  LogicalResult assemble() {
     llvm::Expected<unsigned> architecture = parseArchitecture(chip);
     if (!architecture)
-      return architecture.takeError();
+      return refuse(architecture.takeError());
     llvm::Expected<std::string> toolkit = findToolkit();
     if (!toolkit)
-      return toolkit.takeError();
+      return refuse(toolkit.takeError());
 
     // PTX 8.1 has asynchronous stores. Newer cards imply a newer one.
     auto target = NVVM::NVVMTargetAttr::get(
@@ -73,10 +75,8 @@ struct Assemble : impl::AssemblePassBase<Assemble> {
             &getContext(), 0, modules.size(), [&](size_t i) {
               objects[i] = compile(modules[i], target, *toolkit);
               return failure(objects[i].empty());
-            }))) {
-      signalPassFailure();
-      return llvm::Error::success();
-    }
+            })))
+      return failure();
 
     for (auto [module, forms] : llvm::zip_equal(modules, objects)) {
       OpBuilder b(module);
@@ -84,7 +84,7 @@ struct Assemble : impl::AssemblePassBase<Assemble> {
                             /*offloadingHandler=*/nullptr, forms);
       module.erase();
     }
-    return llvm::Error::success();
+    return success();
   }
 };
 } // namespace

@@ -1,6 +1,7 @@
 opk_add_library(
   OpkTransforms
   Assemble.cpp
+  BufferUses.cpp
   Builders.cpp
   ChainLaunches.cpp
   CollapseDims.cpp

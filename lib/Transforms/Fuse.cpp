@@ -62,7 +62,7 @@ static size_t getCost(Operation *op) {
 static bool isWorthSubstituting(StoreOp source, LoadOp load) {
   SmallVector<Operation *> formula =
       getSlice(*getKernel(source).getBody(), {source});
-  size_t reads = llvm::count_if(formula, llvm::IsaPred<LoadOp>), work = 0;
+  size_t loads = llvm::count_if(formula, llvm::IsaPred<LoadOp>), work = 0;
   for (Operation *op : formula)
     work += getCost(op);
   bool isCheap = work <= cheapOps;
@@ -74,7 +74,7 @@ static bool isWorthSubstituting(StoreOp source, LoadOp load) {
   // times, this must read no more than the load did.
   if (plan::isReturned(source.getBuffer()) || getReaders(source).size() > 1 ||
       getKernel(source)->getBlock() != getKernel(load)->getBlock())
-    return isCheap && reads <= 1;
+    return isCheap && loads <= 1;
   // A costly formula must not be repeated along a broadcast dimension.
   return isCheap || spansDomain(load);
 }

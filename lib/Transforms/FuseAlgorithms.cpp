@@ -84,8 +84,11 @@ void mlir::opk::fuseWithAlgorithms(func::FuncOp function) {
   function.walk([&](gpu::LaunchOp launch) { launches.push_back(launch); });
   if (launches.empty())
     return;
-  function.walk(
-      [](RunOp run) { llvm::any_of(run.getOps<LoadOp>(), fuseConsumer); });
+  function.walk([](RunOp run) {
+    for (LoadOp load : run.getOps<LoadOp>())
+      if (fuseConsumer(load))
+        return;
+  });
   for (gpu::LaunchOp launch : launches)
     while (launch
                .walk([](LoadOp load) {

@@ -3,25 +3,10 @@
 #ifndef OPK_LIB_TRANSFORMS_FUSION_H
 #define OPK_LIB_TRANSFORMS_FUSION_H
 
+#include "BufferUses.h"
 #include "Refinement.h"
 
 namespace mlir::opk {
-
-/// The ops that may have written what `load` reads, and those that may read
-/// what `write` writes.
-SmallVector<Operation *> getWriters(kernel::LoadOp load);
-SmallVector<Operation *> getReaders(kernel::MemoryAccess write);
-
-/// The one store that writes what `load` reads, if it is in another formula,
-/// which runs whenever the load's kernel does.
-kernel::StoreOp getSource(kernel::LoadOp load);
-
-using Buffers = SetVector<Value, SmallVector<Value>>;
-Buffers getBuffersRead(kernel::RunOp run);
-
-/// Erases the writes to `buffers` that nothing reads, and the kernels that are
-/// left with no purpose.
-void eraseUnreadStores(SmallVector<Value> buffers);
 
 /// Gives the kernel `fused` the names, and any hand-written schedule, of both.
 void inheritFrom(Operation *fused, Operation *producer, Operation *consumer);

@@ -1,5 +1,7 @@
 //===- HoistKernels.cpp - Takes kernels out of regions --------------------===//
 
+#include "BufferUses.h"
+
 #include "opk/Decompositions/KernelBuilder.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"
@@ -13,12 +15,10 @@ using namespace kernel;
 static bool isWrittenIn(Operation *step, Value buffer,
                         Operation *except = nullptr) {
   bool isWritten = false;
-  plan::forEachUser(plan::getRoot(buffer), [&](Operation *user) {
-    auto carry = dyn_cast<plan::CarryOp>(user);
-    if (step->isAncestor(user) && !(except && except->isAncestor(user)))
-      isWritten |=
-          carry ? plan::getRoot(carry.getTarget()) == plan::getRoot(buffer)
-                : isWrite(user);
+  Value root = plan::getRoot(buffer);
+  plan::forEachUser(root, [&](Operation *user) {
+    isWritten |= writes(user, root) && step->isAncestor(user) &&
+                 !(except && except->isAncestor(user));
   });
   return isWritten;
 }

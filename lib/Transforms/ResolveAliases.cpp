@@ -1,5 +1,6 @@
 //===- ResolveAliases.cpp - Makes writing in place safe -------------------===//
 
+#include "BufferUses.h"
 #include "Launches.h"
 #include "Refinement.h"
 
@@ -69,12 +70,11 @@ struct Accesses {
   /// Leaves out those that never run in the same call as `beside`.
   Accesses(Value root, Operation *beside) {
     plan::forEachUser(root, [&](Operation *op) {
-      auto carry = dyn_cast<plan::CarryOp>(op);
       if (op == beside || plan::areAlternatives(op, beside))
         return;
-      if (carry ? plan::getRoot(carry.getSource()) == root : isa<LoadOp>(op))
+      if (reads(op, root))
         readers.push_back(op);
-      else if (carry || isWrite(op))
+      else if (writes(op, root))
         writers.push_back(op);
     });
   }

@@ -1,0 +1,90 @@
+//===- BufferUses.cpp - Which steps write and read a buffer ---------------===//
+
+#include "BufferUses.h"
+
+#include "Refinement.h"
+
+#include "opk/Dialect/Plan/PlanOps.h"
+
+using namespace mlir;
+using namespace mlir::opk;
+using namespace mlir::opk::kernel;
+
+bool mlir::opk::reads(Operation *user, Value root) {
+  auto carry = dyn_cast<plan::CarryOp>(user);
+  return carry ? plan::getRoot(carry.getSource()) == root : isa<LoadOp>(user);
+}
+
+bool mlir::opk::writes(Operation *user, Value root) {
+  // Where a buffer has many users, nearly all are loads.
+  if (isa<LoadOp>(user))
+    return false;
+  auto carry = dyn_cast<plan::CarryOp>(user);
+  return carry ? plan::getRoot(carry.getTarget()) == root : isWrite(user);
+}
+
+/// The users of the buffer of `access` that `match`, and that may run in one
+/// call with it.
+static SmallVector<Operation *> getUsers(MemoryAccess access,
+                                         bool (*match)(Operation *, Value)) {
+  SmallVector<Operation *> found;
+  if (Value root = plan::getRoot(access.getBuffer());
+      root.getDefiningOp<plan::BufferOp>())
+    plan::forEachUser(root, [&](Operation *user) {
+      if (match(user, root) && !plan::areAlternatives(user, access))
+        found.push_back(user);
+    });
+  return found;
+}
+
+SmallVector<Operation *> mlir::opk::getWriters(LoadOp load) {
+  return getUsers(load, writes);
+}
+
+SmallVector<Operation *> mlir::opk::getReaders(MemoryAccess write) {
+  return getUsers(write, reads);
+}
+
+StoreOp mlir::opk::getSource(LoadOp load) {
+  SmallVector<Operation *> writers = getWriters(load);
+  auto source =
+      writers.size() == 1 ? dyn_cast<StoreOp>(writers.front()) : StoreOp();
+  if (!source || source.getCondition() || !isa<RunOp>(source->getParentOp()))
+    return {};
+  RunOp producer = getKernel(source);
+  Operation *step = producer->getBlock()->findAncestorOpInBlock(*load);
+  return step && step != producer ? source : StoreOp();
+}
+
+Buffers mlir::opk::getBuffersRead(RunOp run) {
+  Buffers buffers;
+  for (LoadOp load : run.getOps<LoadOp>())
+    buffers.insert(plan::getRoot(load.getBuffer()));
+  return buffers;
+}
+
+void mlir::opk::eraseUnreadStores(SmallVector<Value> buffers) {
+  while (!buffers.empty()) {
+    Value root = plan::getRoot(buffers.pop_back_val());
+    if (!root.getDefiningOp<plan::BufferOp>())
+      continue;
+    Operation *unread = nullptr;
+    plan::forEachUser(root, [&](Operation *user) {
+      if (writes(user, root) && isa<RunOp>(user->getParentOp()) &&
+          getReaders(cast<MemoryAccess>(user)).empty())
+        unread = user;
+    });
+    if (!unread || plan::isReturned(root))
+      continue;
+    RunOp run = getKernel(unread);
+    unread->erase();
+    Buffers dropped = getBuffersRead(run);
+    eraseDeadOps(*run.getBody());
+    if (has<StoreOp, StoreSumOp, CountOp, DecideOp>(run))
+      dropped.set_subtract(getBuffersRead(run));
+    else
+      run.erase();
+    llvm::append_range(buffers, dropped);
+    buffers.push_back(root);
+  }
+}
