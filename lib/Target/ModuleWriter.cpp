@@ -122,7 +122,7 @@ static LogicalResult writeFunction(func::FuncOp function,
 //===----------------------------------------------------------------------===//
 
 /// Any more launches in one block might run out of registers.
-constexpr size_t maxBlockSteps = 256;
+constexpr size_t maxBlockSteps = 64;
 
 namespace {
 class TargetWriter {
