@@ -22,6 +22,8 @@ static Expr shiftRight(Expr x, int64_t bits) {
 /// `x / y`, correctly rounded where neither is near the ends of the range, from
 /// a reciprocal that all elements share (Brisebarre, Muller and Raina, 2004).
 static Expr divideByShared(Expr x, Expr y) {
+  if (APFloat(y.getFloatConstant().value_or(0)).getExactInverse(nullptr))
+    return x * (1 / y);
   auto fma = [](Expr a, Expr b, Expr c) {
     return a.make<math::FmaOp>(a.get(), b.get(), c.get());
   };

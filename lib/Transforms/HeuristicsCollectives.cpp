@@ -18,10 +18,13 @@ void Heuristics::addRowScans(Expr when) {
                .access = access,
                .vector = vector,
                .maxThreads = largeBlock};
-    if (access == Access::Peeled)
+    // A short row would be mostly ends, if it were peeled.
+    constexpr int64_t shortRow = 64;
+    if (s.peels())
       add({.scope = Scope::Warp, .unroll = 4, .maxThreads = largeBlock},
-          when & (columns <= 64), /*takesAll=*/false);
-    add(s, when);
+          when & (columns <= shortRow), /*takesAll=*/false);
+    if (!s.peels() || warpSize * vector > shortRow)
+      add(s, when);
     s.scope = Scope::Block;
     s.maxThreads = maxBlockThreads;
     add(s, when & ((columns <= streamingBlock * vector) | !isPlenty),

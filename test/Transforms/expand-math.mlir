@@ -116,3 +116,12 @@ func.func @slow_choice(%c: i1, %x: vector<4xf32>, %y: vector<4xf32>) -> vector<4
   %z = arith.select %all, %product, %size : vector<4xi1>, vector<4xf32>
   return %z : vector<4xf32>
 }
+
+// CHECK-LABEL: func @pairs_of_bf16
+// CHECK-DAG:     %[[LOW:.*]] = arith.shli
+// CHECK-DAG:     %[[HIGH:.*]] = arith.andi
+// CHECK:         vector.interleave %[[LOW]], %[[HIGH]]
+func.func @pairs_of_bf16(%x: vector<4xbf16>) -> vector<4xf32> {
+  %y = arith.extf %x : vector<4xbf16> to vector<4xf32>
+  return %y : vector<4xf32>
+}

@@ -126,3 +126,24 @@ func.func @persistent_blocks_loop_over_rows(%x: !m, %s: !rows, %dy: !m) -> (!m, 
       : (!m, !rows, !rows, !m) -> (!m, !columns, !columns)
   return %dx, %dbias : !m, !columns
 }
+
+// CHECK-LABEL: func @row_of_a_later_block
+// CHECK:         plan.multiprocessors
+// CHECK:         kernel.load %[[X:[0-9]+]][
+// CHECK:         kernel.prefetch %[[X]][
+// CHECK:         kernel.exchange
+func.func @row_of_a_later_block(%x: !m) -> !m {
+  %y = opk.softmax %x {axis = 1, opk.schedule = #kernel.schedule<scope = warp, unroll = 4, ahead = 4096>} : (!m) -> !m
+  return %y : !m
+}
+
+// CHECK-LABEL: func @only_a_columns_last_tile_is_tested
+// CHECK:         scf.for
+// CHECK:           kernel.load %{{[0-9]+}}[%{{[0-9]+}}] :
+// CHECK:         kernel.load %{{[0-9]+}}[%{{[0-9]+}}] if
+func.func @only_a_columns_last_tile_is_tested(%x: tensor<100x6xf32>) -> !rows {
+  %y = opk.reduce_sum %x {axes = [0], opk.schedule =
+      #kernel.schedule<scope = block, orientation = column, streamed = true, unroll = 16, threads = 2, rows = 6>}
+      : (tensor<100x6xf32>) -> !rows
+  return %y : !rows
+}

@@ -101,8 +101,13 @@ TEST_F(Traffic, LogSumExpOfColumns) {
   Program program(
       oneOp("opk.logsumexp %a {axes = [0]}", {"?x?xf16"}, {"?xf16"}));
   for (const Shape &shape :
-       {Shape{16, 32768}, Shape{2048, 512}, Shape{32768, 32}})
-    expectStreams(program, shape, false);
+       {Shape{16, 32768}, Shape{2048, 512}, Shape{32768, 32}}) {
+    Tensor x = random(shape, F16);
+    AccessCounts read = measure(program, {x}).read;
+    expectCoalesced("read", read, double(x.getBytes().size()), 0.05);
+    // Registers hold the states of only four lanes.
+    EXPECT_EQ(8 * read.accessesByWidth[8], x.getBytes().size());
+  }
 }
 
 TEST_F(Traffic, ReductionsOverAnyAxes) {
@@ -258,8 +263,9 @@ TEST_F(Traffic, CumProd) {
   // In a row that blocks share, a thread's two vectors fill a sector together.
   Tensor x = random({1, 1 << 20}, F16);
   opk::Traffic traffic = measure(program, {x});
-  for (AccessCounts counts : {traffic.read, traffic.written})
-    EXPECT_EQ(16 * counts.accessesByWidth[16], x.getBytes().size());
+  EXPECT_EQ(16 * traffic.written.accessesByWidth[16], x.getBytes().size());
+  // A block goes over its few tiles again, while they are in the cache.
+  EXPECT_EQ(16 * traffic.read.accessesByWidth[16], 2 * x.getBytes().size());
 }
 
 TEST_F(Traffic, HistogramOfAGivenRange) {

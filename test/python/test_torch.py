@@ -117,6 +117,26 @@ def test_a_graph(module):
 
 
 @needs_gpu
+@pytest.mark.parametrize("rows", [1, 300, 9000])
+def test_calls_that_overlap_keep_their_order_in_a_graph_or_not(module, rows):
+    x, y, z = torch.zeros(3, rows, 1024, device="cuda")
+    one = torch.ones(1024, device="cuda")
+
+    def add_200():
+        for _ in range(50):
+            module.add(x, one, out=y)
+            module.add(y, one, out=x)
+            z.copy_(x)
+            module.add(z, one, out=z)
+            torch.add(z, 1, out=x)
+
+    add_200()
+    graph, _ = capture(add_200)
+    graph.replay()
+    assert (x == 400).all()
+
+
+@needs_gpu
 def test_a_loop_in_a_graph(module):
     limit = torch.tensor(0, device="cuda")
     graph, power = capture(lambda: module.power_of_two_above(limit))
