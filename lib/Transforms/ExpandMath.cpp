@@ -159,6 +159,12 @@ static LogicalResult expandWidening(arith::ExtFOp op,
   return success();
 }
 
+/// A shuffle is pure too, but needs every thread of its warp.
+static bool isArithmetic(Operation *op) {
+  return isPure(op) && isa<arith::ArithDialect, math::MathDialect,
+                           vector::VectorDialect>(op->getDialect());
+}
+
 /// The ops before `select` that exist only to compute `choice`, in their order.
 static SmallVector<Operation *> getOwnOps(arith::SelectOp select,
                                           Value choice) {
@@ -170,7 +176,7 @@ static SmallVector<Operation *> getOwnOps(arith::SelectOp select,
   DenseSet<Operation *> wanted{choice.getDefiningOp()};
   wanted.erase(nullptr);
   for (Operation *op = select; (op = op->getPrevNode()) && !wanted.empty();) {
-    if (!wanted.erase(op) || !isPure(op) || op->getNumRegions() != 0 ||
+    if (!wanted.erase(op) || !isArithmetic(op) ||
         !llvm::all_of(op->getUses(), servesChoice))
       continue;
     own.insert(op);

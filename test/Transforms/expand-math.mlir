@@ -125,3 +125,17 @@ func.func @pairs_of_bf16(%x: vector<4xbf16>) -> vector<4xf32> {
   %y = arith.extf %x : vector<4xbf16> to vector<4xf32>
   return %y : vector<4xf32>
 }
+
+// Threads of one warp may choose differently.
+// CHECK-LABEL: func @shuffle_stays_outside_a_choice
+// CHECK:         gpu.shuffle
+// CHECK:         scf.if
+// CHECK:           arith.divf
+func.func @shuffle_stays_outside_a_choice(%c: i1, %x: vector<4xf32>, %own: f32, %n: i32) -> vector<4xf32> {
+  %all = vector.broadcast %c : i1 to vector<4xi1>
+  %other, %ok = gpu.shuffle xor %own, %n, %n : f32
+  %y = vector.broadcast %other : f32 to vector<4xf32>
+  %quotient = arith.divf %x, %y : vector<4xf32>
+  %z = arith.select %all, %x, %quotient : vector<4xi1>, vector<4xf32>
+  return %z : vector<4xf32>
+}

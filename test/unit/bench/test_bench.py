@@ -41,7 +41,8 @@ class ShapesTest(unittest.TestCase):
     def test_sectors_agree_with_enumeration(self) -> None:
         pick = random.Random(0).choice
         for _ in range(500):
-            shape = [pick(range(1, 14)) for _ in range(pick([1, 2, 3]))]
+            shape = [pick(range(1, 14)) for _ in range(pick([0, 1, 2]))]
+            shape.insert(pick([0, len(shape)]), pick(range(1, 90)))
             bounds = [None, None, *range(-6, 7)]
             window = [
                 slice(pick(bounds), pick(bounds), pick([1, 1, 2, 5, -1, -3]))

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import pairwise, zip_longest
+from itertools import product, zip_longest
 
 SECTOR_BYTES = 32
 
@@ -21,13 +21,11 @@ def tiled(shape: Sequence[int], repeats: Sequence[int]) -> list[int]:
 def sector_bytes(shape: Sequence[int], window: Sequence[slice], itemsize: int) -> int:
     """The bytes of the sectors that a window of an aligned, dense tensor touches."""
     # Each axis gives ascending byte offsets. An element's is a sum of one from each.
-    axes = [
-        [
-            index * math.prod(shape[axis + 1 :]) * itemsize
-            for index in sorted(range(extent)[part or slice(None)])
-        ]
-        for axis, (extent, part) in enumerate(zip_longest(shape, window))
-    ]
+    axes = []
+    for axis, (extent, part) in enumerate(zip_longest(shape, window)):
+        stride = max(1, math.prod(shape[axis + 1 :])) * itemsize
+        offsets = range(0, extent * stride, stride)[part or slice(None)]
+        axes.append(offsets if offsets.step > 0 else offsets[::-1])
     if not all(axes):
         return 0
 
@@ -39,13 +37,12 @@ def sector_bytes(shape: Sequence[int], window: Sequence[slice], itemsize: int) -
         # window to the first of the next, and may so enter a new sector.
         first, last = (sum(inner[end] for inner in axes[axis + 1 :]) for end in (0, -1))
         deeper: Counter[int] = Counter()
-        for phase, copies in phases.items():
-            starts = [phase + offset for offset in offsets]
-            sectors += copies * sum(
-                (before + last) // SECTOR_BYTES != (after + first) // SECTOR_BYTES
-                for before, after in pairwise(starts)
-            )
-            for start in starts:
-                deeper[start % SECTOR_BYTES] += copies
+        # Offsets that are a sector's bytes of steps apart lie alike in their sectors.
+        for (phase, copies), i in product(phases.items(), range(SECTOR_BYTES)):
+            start = phase + offsets.start + i * offsets.step
+            ends = start + last, start + offsets.step + first
+            if ends[0] // SECTOR_BYTES != ends[1] // SECTOR_BYTES:
+                sectors += copies * len(offsets[i:-1:SECTOR_BYTES])
+            deeper[start % SECTOR_BYTES] += copies * len(offsets[i::SECTOR_BYTES])
         phases = deeper
     return sectors * SECTOR_BYTES
