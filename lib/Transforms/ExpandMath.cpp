@@ -161,8 +161,9 @@ static LogicalResult expandWidening(arith::ExtFOp op,
 
 /// A shuffle is pure too, but needs every thread of its warp.
 static bool isArithmetic(Operation *op) {
-  return isPure(op) && isa<arith::ArithDialect, math::MathDialect,
-                           vector::VectorDialect>(op->getDialect());
+  return isPure(op) &&
+         isa<arith::ArithDialect, math::MathDialect, vector::VectorDialect>(
+             op->getDialect());
 }
 
 /// The ops before `select` that exist only to compute `choice`, in their order.
