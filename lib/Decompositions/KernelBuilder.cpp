@@ -227,9 +227,8 @@ void KernelBuilder::store(Value result, ArrayRef<Expr> at, Expr value,
   // contract this product into a sum.
   if (auto product = value.get().getDefiningOp<arith::MulFOp>())
     product.setFastmath(arith::FastMathFlags::none);
-  kernel::StoreOp::create(
-      b, value.to(getElementTypeOrSelf(buffer)), buffer, toValues(at),
-      condition.isNull() || condition.isTrue() ? Value() : condition.get());
+  kernel::StoreOp::create(b, value.to(getElementTypeOrSelf(buffer)), buffer,
+                          toValues(at), unlessTrue(condition));
 }
 
 void KernelBuilder::storeColumnSum(Value result, ArrayRef<Expr> at,

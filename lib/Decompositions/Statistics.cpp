@@ -20,7 +20,7 @@ static Expr shiftRight(Expr x, int64_t bits) {
 //===----------------------------------------------------------------------===//
 
 /// `x / y`, correctly rounded where neither is near the ends of the range, from
-/// a reciprocal that all elements share (Brisebarre, Muller and Raina, 2004).
+/// a reciprocal that all elements share.
 static Expr divideByShared(Expr x, Expr y) {
   if (APFloat(y.getFloatConstant().value_or(0)).getExactInverse(nullptr))
     return x * (1 / y);

@@ -217,6 +217,10 @@ SmallVector<Value> toValues(ArrayRef<Expr> expressions) {
   return llvm::map_to_vector(expressions, [](Expr x) { return x.get(); });
 }
 
+Value unlessTrue(Expr condition) {
+  return condition.isNull() || condition.isTrue() ? Value() : condition.get();
+}
+
 template <typename OpTy>
 static Expr approximate(Expr x) {
   return x.make<OpTy>(x.get(), FastMathFlags::afn);

@@ -58,7 +58,3 @@ Value mlir::opk::pack(ImplicitLocOpBuilder &b, ValueRange lanes) {
   return vector::FromElementsOp::create(
       b, VectorType::get(std::ssize(lanes), lanes.front().getType()), lanes);
 }
-
-Value mlir::opk::unlessTrue(Expr condition) {
-  return condition.isTrue() ? Value() : condition.get();
-}

@@ -16,9 +16,6 @@ SmallVector<Value> buildIf(Expr condition, ValuesBuilder build,
 /// Builds effects that happen only if `condition` holds.
 void buildWhen(Expr condition, function_ref<void()> build);
 
-/// `condition` as an optional operand.
-Value unlessTrue(Expr condition);
-
 /// Inline PTX that has effects and no results.
 void buildPtx(ImplicitLocOpBuilder &b, StringRef text, ValueRange operands,
               StringRef constraints);

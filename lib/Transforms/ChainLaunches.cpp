@@ -22,8 +22,6 @@ namespace mlir::opk {
 
 using namespace kernel;
 
-/// The threads that a multiprocessor can run at once.
-constexpr int64_t residentThreads = 2048;
 /// About a block for each multiprocessor of a large card.
 constexpr int64_t fewBlocks = 128;
 /// A buffer this large is not shared by all the threads that start together.
@@ -48,7 +46,7 @@ struct Waves {
         threads(Expr(b, launch.getBlockSizeX()) *
                 Expr(b, launch.getBlockSizeY())),
         resident(Expr(b, plan::MultiprocessorsOp::create(b)) *
-                 (residentThreads / max(threads, warpSize))),
+                 (allWarps * warpSize / max(threads, warpSize))),
         isOne((blocks <= fewBlocks).isTrue()) {}
 
   /// `resident` blocks are the most that fit on the card at once.

@@ -45,8 +45,6 @@ private:
   static constexpr int64_t largeBlock = 512;
   /// The blocks on each multiprocessor that a split reduction aims for.
   static constexpr int64_t splitOccupancy = 4;
-  /// The warps that a multiprocessor can run at once.
-  static constexpr int64_t allWarps = 64;
   /// The units in which memory moves.
   static constexpr int64_t sectorBytes = 32, lineBytes = 128;
   /// For more rows than a grid has blocks.
@@ -54,7 +52,7 @@ private:
                                                 .streamed = true,
                                                 .unroll = 4,
                                                 .maxThreads = smallBlock,
-                                                .persistent = allWarps,
+                                                .persistent = kernel::allWarps,
                                                 .index = 64};
 
   // HeuristicsMaps.cpp.

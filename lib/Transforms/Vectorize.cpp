@@ -155,6 +155,7 @@ void Vectorizer::findCrossing(OffsetOp offset) {
 /// A run that is not a whole number of vectors still holds most of them, if it
 /// is long. Each thread tests its own.
 void Vectorizer::allowForRuns(MemoryAccess access, VectorAccess &plan) {
+  constexpr int64_t longRunVectors = 16;
   if (!plan.along || !plan.gathers || plan.aligned || access.getAlignment())
     return;
   bool broadcasts = isa<LoadOp>(access) && mayBroadcast(plan.along);

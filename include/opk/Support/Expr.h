@@ -150,6 +150,9 @@ Expr product(ImplicitLocOpBuilder &b, ArrayRef<Expr> factors);
 SmallVector<Expr> toExprs(ImplicitLocOpBuilder &b, ValueRange values);
 SmallVector<Value> toValues(ArrayRef<Expr> expressions);
 
+/// `condition` as an optional operand, which is absent if it is null or true.
+Value unlessTrue(Expr condition);
+
 /// Functions that may be a few ulps off, and may flush a result below the
 /// normal range to zero. `opk-expand-math` chooses the instructions.
 namespace approx {

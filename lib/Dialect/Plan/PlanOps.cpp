@@ -189,9 +189,6 @@ bool plan::areAlternatives(Operation *x, Operation *y) {
 }
 
 VariantOp plan::addVariant(ChooseOp choice, Expr guard, Expr addressGuard) {
-  auto unlessTrue = [](Expr x) {
-    return x.isNull() || x.isTrue() ? Value() : x.get();
-  };
   auto b = OpBuilder::atBlockEnd(choice.getBody());
   auto variant = VariantOp::create(b, choice.getLoc(), unlessTrue(guard),
                                    unlessTrue(addressGuard));

@@ -37,9 +37,6 @@ bool mayBroadcast(OffsetOp offset);
 
 // Guards and vectorisation both follow the two plans below, so they agree.
 
-/// In a run of this many vectors, those that cross its end are rare.
-constexpr int64_t longRunVectors = 16;
-
 /// The extent and stride of the innermost dimension of `offset` that a launch
 /// does not give an extent of 1.
 std::pair<Expr, Expr> getInnermost(ImplicitLocOpBuilder &b, OffsetOp offset);

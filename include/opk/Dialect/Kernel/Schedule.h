@@ -18,6 +18,9 @@ constexpr int64_t maxGridY = 65535;
 constexpr int64_t maxAccessBytes = 16;
 constexpr int64_t maxStaticSharedBytes = int64_t(48) * 1024;
 
+/// The most warps that a multiprocessor can run at once.
+constexpr int64_t allWarps = 64;
+
 /// The largest extent or stride under `index = 32`. The rest of the range is
 /// for the positions past the end in a last tile.
 constexpr int64_t maxNarrowIndex = (int64_t(1) << 31) - (1 << 24);
