@@ -2,6 +2,8 @@
 
 #include "opk/Compiler/Compiler.h"
 
+#include "Nesting.h"
+
 #include "opk/Dialect/Opk/Program.h"
 #include "opk/Support/Tool.h"
 #include "opk/internal/container.h"
@@ -15,35 +17,11 @@ using namespace mlir;
 
 namespace opk {
 
-/// MLIR's parser recurses on brackets, so their depth must be bounded.
-constexpr int maxNesting = 200;
-
 /// Constants pass through PTX as text, which takes a hundred times their size
 /// in memory.
 constexpr size_t maxConstantBytes = size_t(16) << 20;
 
-static int getNesting(StringRef text) {
-  int depth = 0, deepest = 0;
-  for (size_t i = 0; i < text.size(); ++i) {
-    StringRef rest = text.drop_front(i);
-    if (rest.starts_with("//")) {
-      i += std::min(rest.find_first_of("\r\n"), rest.size());
-    } else if (rest.starts_with("->")) {
-      ++i;
-    } else if (rest.front() == '"') {
-      for (++i; i < text.size() && text[i] != '"'; ++i)
-        i += text[i] == '\\';
-    } else if (StringRef("([{<").contains(rest.front())) {
-      deepest = std::max(deepest, ++depth);
-    } else if (StringRef(")]}>").contains(rest.front())) {
-      depth = std::max(depth - 1, 0);
-    }
-  }
-  return deepest;
-}
-
-/// Returns why `text` cannot go to the parser, or nothing.
-static std::string getTextFault(llvm::MemoryBufferRef text) {
+std::string getTextFault(llvm::MemoryBufferRef text) {
   StringRef bytes = text.getBuffer();
   if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
     return "the program is UTF-16 text; save it as UTF-8";
@@ -56,9 +34,7 @@ static std::string getTextFault(llvm::MemoryBufferRef text) {
            std::to_string(maxProgramBytes >> 20) + " MiB";
   if (bytes.contains('\0'))
     return "the file has NUL bytes, so it is not a program in UTF-8 text";
-  if (getNesting(bytes) > maxNesting)
-    return "brackets nest more than " + std::to_string(maxNesting) + " deep";
-  return {};
+  return getNestingFault(bytes);
 }
 
 /// Refuses a valid program that no module could hold.

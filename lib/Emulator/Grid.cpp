@@ -97,6 +97,14 @@ void Scheduler::build(Cluster &cluster) {
 void Scheduler::admitNext(Cluster &cluster) {
   uint64_t id = reverse ? clusterCount - 1 - admitted : admitted;
   ++admitted;
+  // A launch that is on course to pass the limit is stopped early, once it has
+  // taken enough turns to tell.
+  constexpr uint64_t kSampleTurns = 1 << 22;
+  uint64_t allTurns = grid.options.workLimit - clusterCount * launch.clusterX *
+                                                   launch.blockX *
+                                                   launch.blockY;
+  grid.allowedTurns = std::min(allTurns, allTurns / clusterCount * admitted +
+                                             clusterCount + kSampleTurns);
   cluster.liveBlocks = launch.clusterX;
   cluster.arrived = cluster.completedBarriers = 0;
   for (auto [rank, block] : enumerate(cluster.blocks)) {
@@ -229,7 +237,6 @@ Error Grid::run() {
       !limit.empty())
     return createStringError("kernel '" + kernel.name +
                              "' cannot be launched: " + limit);
-  work = uint64_t(launch.gridX) * launch.gridY * launch.blockX * launch.blockY;
   stacks.reset(kernel.stackSize);
   Scheduler(*this).run();
   return fault.empty() ? Error::success() : createStringError(fault);

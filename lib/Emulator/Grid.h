@@ -123,8 +123,8 @@ struct Grid {
   /// turn: go on, take the cluster's first ready warp, or take any ready warp.
   enum class Next : uint8_t { SameWarp, FirstWarp, RandomWarp };
   Next next = Next::SameWarp;
-  /// Threads plus loop turns.
-  uint64_t work = 0;
+  /// The loop turns so far, and the most that the blocks so far may take.
+  uint64_t turns = 0, allowedTurns = 0;
   /// Polls in a row that found what the same thread had found before.
   uint64_t idlePolls = 0;
   std::string fault = {};

@@ -73,9 +73,10 @@ void hooks::trapIf(Thread *thread, uint32_t condition, Trap reason) {
 
 void hooks::countTurn(Thread *thread) {
   Grid &grid = *thread->grid;
-  if (++grid.work > grid.options.workLimit)
+  if (++grid.turns > grid.allowedTurns)
     fault(*thread,
-          "the launch passed the emulator's work limit of {0} threads and loop "
+          "the launch would pass the emulator's work limit of {0} threads and "
+          "loop "
           "turns",
           grid.options.workLimit);
 }

@@ -25,6 +25,8 @@ int main(int argc, char **argv) {
   auto text = opk::readProgramFile(input);
   if (!text)
     return fail(text.takeError());
+  if (std::string fault = opk::getTextFault(**text); !fault.empty())
+    return fail((*text)->getBufferIdentifier() + ": " + fault);
   bool hasSucceeded = false;
   auto run = [&](llvm::raw_ostream &stream) {
     hasSucceeded =

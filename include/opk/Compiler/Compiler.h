@@ -22,6 +22,9 @@ namespace opk {
 void registerDialects(mlir::DialectRegistry &registry);
 std::unique_ptr<mlir::MLIRContext> createContext();
 
+/// Returns why `text` cannot go to MLIR's parser, or nothing.
+std::string getTextFault(llvm::MemoryBufferRef text);
+
 /// Adds `text` to `sources`, which must be empty, then parses it and checks
 /// that it is an opk program. Returns null on failure.
 mlir::OwningOpRef<mlir::ModuleOp>
