@@ -80,6 +80,9 @@ static void splitDimension(RunOp run, unsigned dimension, const Monomial &outer,
 /// Splits `outer` off the front of `axis`, if that is possible.
 static bool splitAxis(MemoryAccess access, const Axis &axis,
                       const Monomial &outer) {
+  // An empty axis would split without end.
+  if (axis.extent.isZero())
+    return false;
   std::optional<Monomial> inner = axis.extent.divide(outer);
   std::optional<unsigned> dimension = axis.getDimension();
   if (inner && dimension)

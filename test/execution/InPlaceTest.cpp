@@ -176,5 +176,11 @@ TEST(InPlace, TheOldWindowIsReadAfterItIsSet) {
                {random({300, 64}, F32), random({64}, F32)});
 }
 
+TEST(InPlaceBroadcast, OfAnEmptyTensor) {
+  Program program(
+      oneOp("opk.div %a, %b", {"7x0x9xf32", "1x0x9xf32"}, {"7x0x9xf32"}, 1));
+  check(program, makeArguments(program), {.layout = {.inPlace = true}});
+}
+
 } // namespace
 } // namespace opk::test
