@@ -1,6 +1,7 @@
 opk_add_library(
   OpkDecompositions
   BroadcastGradients.cpp
+  Decompositions.cpp
   Glue.cpp
   Inverse.cpp
   KernelBuilder.cpp

@@ -3,7 +3,7 @@
 #ifndef OPK_LIB_DECOMPOSITIONS_FAMILIES_H
 #define OPK_LIB_DECOMPOSITIONS_FAMILIES_H
 
-#include "opk/Decompositions/KernelBuilder.h"
+#include "opk/Decompositions/Decompositions.h"
 
 namespace mlir::opk {
 

@@ -8,6 +8,8 @@
 #include "Families.h"
 #include "Threads.h"
 
+#include "opk/Support/Builders.h"
+
 #include <limits>
 
 using namespace mlir;
@@ -59,7 +61,7 @@ static void factor(Threads &t, const Matrix &a, Expr rows, Expr columns,
     });
     t.barrier();
     t.forEach(rows, [&](Expr i) {
-      t.when(i > k, [&] {
+      buildWhen(i > k, [&] {
         // A true quotient is 1 between equal rows, which then cancel exactly.
         Expr multiple = a(i, k) / a(k, k);
         a.set(i, k, multiple);
@@ -339,10 +341,10 @@ void Inverter::solveStrip(Expr first, bool isForward) {
     copy(t, rows, strip, size, columns);
     t.barrier();
   }
-  t.when(t.thread < columns, [&] {
-    t.when(eq(size, panelWidth),
-           [&] { solvePanel(t, triangle, strip, t.thread, isForward); });
-    t.when(size < panelWidth, [&] {
+  buildWhen(t.thread < columns, [&] {
+    buildWhen(eq(size, panelWidth),
+              [&] { solvePanel(t, triangle, strip, t.thread, isForward); });
+    buildWhen(size < panelWidth, [&] {
       (isForward ? solveLower : solveUpper)(t, triangle, size, strip, t.thread);
     });
   });

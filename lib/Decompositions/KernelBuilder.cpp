@@ -1,8 +1,7 @@
 //===- KernelBuilder.cpp - What decompositions are written with -----------===//
 
-#include "Families.h"
+#include "opk/Decompositions/KernelBuilder.h"
 
-#include "opk/Dialect/Opk/Program.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
 #include <limits>
@@ -364,33 +363,4 @@ Expr mlir::opk::getHighest(Expr x) {
 
 Expr mlir::opk::getLowest(Expr x) {
   return x.isFloat() ? -getHighest(x) : -1 - getHighest(x);
-}
-
-//===----------------------------------------------------------------------===//
-// The table
-//===----------------------------------------------------------------------===//
-
-Decompositions::Decompositions() {
-  addBroadcastGradients(*this);
-  addInverse(*this);
-  addMaps(*this);
-  addMatrixRank(*this);
-  addMovement(*this);
-  addNorms(*this);
-  addPNorms(*this);
-  addReductions(*this);
-  addScans(*this);
-  addSplats(*this);
-  addStatistics(*this);
-}
-
-LogicalResult Decompositions::apply(Operation *op, KernelBuilder &k) const {
-  if (auto entry = table.find(op->getName().getStringRef());
-      entry != table.end())
-    entry->second(op, k);
-  else if (isGlueOp(op))
-    decomposeGlue(op, k);
-  else
-    return op->emitOpError("has no decomposition into kernels");
-  return failure(k.failed());
 }

@@ -10,6 +10,8 @@
 #include "Families.h"
 #include "Threads.h"
 
+#include "opk/Support/Builders.h"
+
 using namespace mlir;
 using namespace mlir::opk;
 using kernel::warpSize;
@@ -115,7 +117,7 @@ void RankFinder::reflect(Threads &t, const Matrix &tall, const Matrix &band,
   Expr norm = sums[0].make<math::SqrtOp>(sums[0].get()),
        signedNorm = select(head < 0, -norm, norm);
   band.set(step, zero, norm, eq(vector, 0) & eq(first, 0));
-  t.when((vector > 0) & (sums[0] > negligible), [&] {
+  buildWhen((vector > 0) & (sums[0] > negligible), [&] {
     Expr multiple =
         -(signedNorm * own + sums[1]) / (signedNorm * head + sums[0]);
     t.loop(first, length, stride, [&](Expr i) {
@@ -200,7 +202,7 @@ void RankFinder::find() {
       });
       t.barrier();
     });
-    t.when(eq(t.warp, 0), [&] { storeRank(t, band); });
+    buildWhen(eq(t.warp, 0), [&] { storeRank(t, band); });
   });
 
   k.when(!fits, [&] {
@@ -217,7 +219,7 @@ void RankFinder::find() {
                 warps * warpSize);
       Expr matrix = t.task / groups,
            vector = t.word(t.task % groups * warps) + t.warp;
-      t.when(vector < t.word(vectors), [&] {
+      buildWhen(vector < t.word(vectors), [&] {
         reflect(t, t.getMatrix(work, matrix), t.getMatrix(bands, matrix),
                 t.word(step), vector, /*byWarp=*/true);
       });

@@ -210,10 +210,20 @@ static void oneHot(OneHotOp op, KernelBuilder &k) {
 // Creation
 //===----------------------------------------------------------------------===//
 
+/// A coordinate as a number. Its bits are the fraction of an f64 near 2^52, and
+/// a subtraction is quicker than a conversion.
+static Expr convertCoordinate(Expr coordinate, Type type) {
+  if (!type.isF64())
+    return coordinate.to(type);
+  constexpr double offset = 0x1p52;
+  Expr bits = coordinate.to(coordinate.getBuilder().getI64Type());
+  return (bits | llvm::bit_cast<int64_t>(offset)).as(type) - offset;
+}
+
 static void range(RangeOp op, KernelBuilder &k) {
   auto [start, end, step] = op.getBounds(k);
   Point at = k.over(k.shapeOf(op.getY()));
-  Expr distance = at[0].to(step.getType()) * step;
+  Expr distance = convertCoordinate(at[0], step.getType()) * step;
   if (auto product = distance.get().getDefiningOp<arith::MulFOp>())
     product.setFastmath(arith::FastMathFlags::none);
   k.store(op.getY(), at, start + distance);

@@ -19,14 +19,15 @@ static Expr shiftRight(Expr x, int64_t bits) {
 // histogram
 //===----------------------------------------------------------------------===//
 
+static Expr fma(Expr a, Expr b, Expr c) {
+  return a.make<math::FmaOp>(a.get(), b.get(), c.get());
+}
+
 /// `x / y`, correctly rounded where neither is near the ends of the range, from
 /// a reciprocal that all elements share.
 static Expr divideByShared(Expr x, Expr y) {
   if (APFloat(y.getFloatConstant().value_or(0)).getExactInverse(nullptr))
     return x * (1 / y);
-  auto fma = [](Expr a, Expr b, Expr c) {
-    return a.make<math::FmaOp>(a.get(), b.get(), c.get());
-  };
   Expr reciprocal = 1 / y, guess = x * reciprocal;
   return fma(fma(-guess, y, x), reciprocal, guess);
 }
@@ -38,8 +39,13 @@ static Expr getFloatBin(Expr v, Expr low, Expr high, Expr bins) {
   Expr scale = select(high - low < 0x1p-60,
                       v.like(v.getType().isF64() ? 0x1p500 : 0x1p100),
                       select(high - low < 0x1p60, v.like(1), 0x1p-40));
-  Expr place = divideByShared((v * scale - low * scale) * count,
-                              high * scale - low * scale);
+  // A range of one number has its elements in the middle bin.
+  Expr isPoint = eq(low, high), distance = v * scale - low * scale;
+  Expr place = divideByShared(
+      isPoint.isFalse() ? distance * count
+                        : fma(distance, count,
+                              select(isPoint, (bins / 2).to(v.getType()), 0)),
+      select(isPoint, 1, high * scale - low * scale));
   // This is poison only for what is out of range, which is not counted.
   Type i32 = v.getBuilder().getI32Type();
   Expr bin = place.make<arith::FPToUIOp>(i32, place.get());
@@ -69,7 +75,8 @@ static Expr getExactBin(Expr v, Expr low, Expr high, Expr bins) {
   Expr bin = select(isProductBelow(distance, count, guess, range), guess - 1,
                     select(isProductBelow(distance, count, guess + 1, range),
                            guess, guess + 1));
-  return min(bin, count - 1).to(v.getBuilder().getI32Type());
+  return select(eq(low, high), count / 2, min(bin, count - 1))
+      .to(v.getBuilder().getI32Type());
 }
 
 static void countInBins(HistogramOp op, Type type, bool findsRange,
@@ -80,9 +87,9 @@ static void countInBins(HistogramOp op, Type type, bool findsRange,
   Expr x = k.load(op.getX(), at), v = x.to(type);
   low = low.to(type);
   high = high.to(type);
-  Expr isUsable = Expr::boolean(k.getBuilder(), true);
+  Expr isGiven =
+      findsRange ? ne(low, high) : Expr::boolean(k.getBuilder(), true);
   if (findsRange) {
-    Expr isGiven = ne(low, high);
     low = select(isGiven, low, k.fold(v, getHighest(v), [](Expr a, Expr b) {
       return a.isFloat() ? minNum(a, b) : min(a, b);
     }));
@@ -90,15 +97,17 @@ static void countInBins(HistogramOp op, Type type, bool findsRange,
       return a.isFloat() ? maxNum(a, b) : max(a, b);
     }));
   }
+  Expr least = low;
   if (findsRange && x.isFloat()) {
-    isUsable = !(eq(abs(low), getHighest(v)) | eq(abs(high), getHighest(v)));
+    Expr isInfinite =
+        eq(abs(low), getHighest(v)) | eq(abs(high), getHighest(v));
     k.reportAt(eq(abs(v), getHighest(v)), k.flatten(at),
-               "the range of the elements is not finite", !isUsable);
+               "the range of the elements is not finite", isInfinite);
+    least = select(isInfinite, std::numeric_limits<double>::quiet_NaN(), low);
   }
-  Expr bin = (v.isFloat() ? getFloatBin : getExactBin)(v, low, high, bins);
   k.count(op.getCounts(),
-          select(eq(low, high), (bins / 2).to(bin.getType()), bin),
-          (v >= low) & (v <= high) & isUsable);
+          (v.isFloat() ? getFloatBin : getExactBin)(v, low, high, bins),
+          isGiven.isFalse() ? v >= least : (v >= least) & (v <= high));
 }
 
 static void histogram(HistogramOp op, KernelBuilder &k) {
@@ -131,7 +140,9 @@ static void histogram(HistogramOp op, KernelBuilder &k) {
 
 /// An unsigned number of the same width that is in the order of `x`, with every
 /// NaN last and the zeros equal.
-static Expr getKey(Expr x, Expr bits) {
+static Expr getOrderedBits(Expr x) {
+  Expr bits =
+      x.as(x.getBuilder().getIntegerType(x.getType().getIntOrFloatBitWidth()));
   Expr sign = getLowest(bits);
   auto flip = [](Expr a, Expr mask) {
     return a.make<arith::XOrIOp>(a.get(), mask.get());
@@ -141,6 +152,24 @@ static Expr getKey(Expr x, Expr bits) {
   Expr key =
       flip(bits, (bits >> (bits.getType().getIntOrFloatBitWidth() - 1)) | sign);
   return select(isNan(x), -1, select(eq(x, 0), sign, key));
+}
+
+/// The same, in at least a word.
+static Expr getKey(Expr x) {
+  unsigned width = std::max(x.getType().getIntOrFloatBitWidth(), 32U);
+  return toUnsigned(getOrderedBits(x), x.getBuilder().getIntegerType(width));
+}
+
+static Expr getLeastKey(Expr key, KernelBuilder &k) {
+  return k.fold(key, key.like(-1), [](Expr p, Expr q) {
+    return p.make<arith::MinUIOp>(p.get(), q.get());
+  });
+}
+
+static Expr getGreatestKey(Expr key, KernelBuilder &k) {
+  return k.fold(key, key.like(0), [](Expr p, Expr q) {
+    return p.make<arith::MaxUIOp>(p.get(), q.get());
+  });
 }
 
 /// The key at `rank`, found a digit at a time from the top.
@@ -165,26 +194,32 @@ static void kthValue(KthValueOp op, KernelBuilder &k) {
   Point at = k.overRows(op.getX(), b.getArrayAttr({op.getAxisAttr()}));
   Expr x = k.loadBits(op.getX(), at), length = k.getRowLength();
   int64_t width = x.getType().getIntOrFloatBitWidth();
-  Expr bits = x.as(b.getIntegerType(width));
-  Expr key = toUnsigned(getKey(x, bits),
-                        b.getIntegerType(std::max<int64_t>(width, 32)));
+  int64_t axis = normalizeAxis(op.getAxisAttr().getInt(), std::ssize(at));
+  Expr bits = x.as(b.getIntegerType(width)), key = getKey(x), wanted;
 
-  // At either end, one reduction finds the key.
-  Expr wanted = rank.is(0)
-                    ? k.fold(key, key.like(-1),
-                             [](Expr p, Expr q) {
-                               return p.make<arith::MinUIOp>(p.get(), q.get());
-                             })
-                : (length - rank).is(1)
-                    ? k.fold(key, key.like(0),
-                             [](Expr p, Expr q) {
-                               return p.make<arith::MaxUIOp>(p.get(), q.get());
-                             })
-                    : selectKey(key, width, rank, k);
+  // A row this short has fewer pairs than a pick has counters.
+  constexpr int64_t shortRow = 16;
+  if (rank.is(0)) {
+    wanted = getLeastKey(key, k);
+  } else if ((length - rank).is(1)) {
+    wanted = getGreatestKey(key, k);
+  } else if (std::optional<int64_t> count = length.getConstant();
+             count && *count <= shortRow) {
+    Expr below = Expr::constant(b, b.getI32Type(), 0);
+    Point other = at;
+    for (int64_t i : llvm::seq(*count)) {
+      other[axis] = k.constant(i);
+      below = below + isBelow(getKey(k.loadBits(op.getX(), other)), key)
+                          .to(below.getType());
+    }
+    wanted =
+        getGreatestKey(select(below <= rank.to(below.getType()), key, 0), k);
+  } else {
+    wanted = selectKey(key, width, rank, k);
+  }
 
   bool isShort = (length <= std::numeric_limits<int32_t>::max()).isTrue();
-  Expr index = at[normalizeAxis(op.getAxisAttr().getInt(), std::ssize(at))].to(
-      b.getIntegerType(isShort ? 32 : 64));
+  Expr index = at[axis].to(b.getIntegerType(isShort ? 32 : 64));
   Expr none = getHighest(index);
   auto [first, element] = k.foldRelative(
       {select(eq(key, wanted), index, none), none,

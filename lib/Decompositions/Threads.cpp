@@ -157,20 +157,12 @@ void Threads::forEach(Expr rows, Expr columns,
        [&](Expr j) { loop(warp, rows, warps, [&](Expr i) { visit(i, j); }); });
 }
 
-void Threads::when(Expr condition, function_ref<void()> build) {
-  auto branch = scf::IfOp::create(b, condition, /*withElseRegion=*/false);
-  OpBuilder::InsertionGuard outside(b);
-  b.setInsertionPointToStart(branch.thenBlock());
-  build();
-}
-
 Threads::State Threads::merge(ArrayRef<Expr> state, ArrayRef<Expr> identity,
                               bool inWarp, Formula combine) {
   SmallVector<Value> values = toValues(state);
   SmallVector<Type> types(ValueRange(values).getTypes());
   auto exchange =
-      ExchangeOp::create(b, types, values, getConstants(b, identity),
-                         /*across_rows=*/false, inWarp);
+      ExchangeOp::create(b, types, values, getConstants(b, identity), inWarp);
   buildRegion(b, exchange.getCombiner(),
               llvm::to_vector(llvm::concat<Type>(types, types)), combine);
   return toExprs(b, exchange.getResults());

@@ -78,7 +78,6 @@ public:
   }
   /// Its warps share out the rows, and their lanes the columns.
   void forEach(Expr rows, Expr columns, function_ref<void(Expr, Expr)> visit);
-  void when(Expr condition, function_ref<void()> build);
   void barrier() { gpu::BarrierOp::create(b); }
 
   /// Merges the states of a warp, or of the block, and gives each the result.

@@ -19,6 +19,6 @@ opk_add_library(
   LINK OpkSupport MLIRGPUDialect MLIRLLVMDialect MLIRMemRefDialect)
 
 opk_add_library(
-  OpkKernelDialect Kernel/AccessPattern.cpp Kernel/KernelDialect.cpp
-  Kernel/KernelOps.cpp Kernel/Reducer.cpp Kernel/Schedule.cpp
+  OpkKernelDialect Kernel/AccessPattern.cpp Kernel/Dependences.cpp
+  Kernel/KernelDialect.cpp Kernel/KernelOps.cpp Kernel/Reducer.cpp Kernel/Schedule.cpp
   LINK OpkPlanDialect MLIRVectorDialect)

@@ -4,6 +4,7 @@
 
 #include "Refinement.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
 using namespace mlir;

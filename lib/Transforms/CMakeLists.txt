@@ -2,7 +2,6 @@ opk_add_library(
   OpkTransforms
   Assemble.cpp
   BufferUses.cpp
-  Builders.cpp
   ChainLaunches.cpp
   CollapseDims.cpp
   ColumnSums.cpp
@@ -14,24 +13,28 @@ opk_add_library(
   Fusion.cpp
   Heuristics.cpp
   HeuristicsCollectives.cpp
+  HeuristicsColumns.cpp
   HeuristicsMaps.cpp
-  HeuristicsReductions.cpp
+  HeuristicsRows.cpp
   HoistKernels.cpp
   KernelTraits.cpp
   Liveness.cpp
   LowerAccesses.cpp
+  LowerBatches.cpp
   LowerWarpReduce.cpp
   Offsets.cpp
   OutlineKernels.cpp
   Pipelines.cpp
   Places.cpp
   PlanMemory.cpp
+  Ranges.cpp
   Refinement.cpp
   ResolveAliases.cpp
   ResolveShapes.cpp
   Specialize.cpp
   SplitReductions.cpp
   Tile.cpp
+  TileBuffers.cpp
   TileCounts.cpp
   TileLoads.cpp
   Tiler.cpp

@@ -7,10 +7,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Builders.h"
 #include "Launches.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/HostValues.h"
+#include "opk/Support/Builders.h"
 #include "opk/Support/Toolkit.h"
 #include "opk/Transforms/Passes.h"
 
@@ -150,7 +151,7 @@ void Rehearsal::run(ArrayRef<Operation *> ops) {
 static Operation *getNeighbour(Operation *step,
                                Operation *(Operation::*next)()) {
   for (Operation *op = step; (op = (op->*next)());)
-    if (op->getNumRegions() != 0)
+    if (op->getNumRegions() != 0 || isa<gpu::LaunchFuncOp>(op))
       return op;
   Operation *parent = step->getParentOp();
   return isa<plan::VariantOp>(parent)
@@ -202,7 +203,9 @@ static LogicalResult chain(gpu::LaunchOp launch, const Schedule &schedule) {
     launch->setAttr(dependentName, b.getUnitAttr());
     NVVM::GriddepcontrolOp::create(b, NVVM::GridDepActionKind::wait);
   }
-  // A block that ends releases the next launch too, and at no cost.
+  // A block that ends releases the next launch too, and at no cost. Releasing
+  // it before the wait would place its blocks unevenly, around those of two
+  // others.
   if (!isDecided(after))
     buildWhen(waves.isOne ? yes
                           : number >= narrow(waves.blocks - waves.resident),

@@ -1,5 +1,6 @@
 //===- CollapseDims.cpp - Every domain as rows by columns -----------------===//
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"
 

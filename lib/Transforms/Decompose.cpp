@@ -2,7 +2,8 @@
 
 #include "Liveness.h"
 
-#include "opk/Decompositions/KernelBuilder.h"
+#include "opk/Decompositions/Decompositions.h"
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"
 

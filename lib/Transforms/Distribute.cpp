@@ -1,9 +1,10 @@
 //===- Distribute.cpp - Tiles as the work of one thread -------------------===//
 
-#include "Builders.h"
 #include "Launches.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Kernel/Reducer.h"
+#include "opk/Support/Builders.h"
 #include "opk/Transforms/Passes.h"
 
 #include "mlir/IR/IRMapping.h"

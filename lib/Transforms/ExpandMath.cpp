@@ -5,8 +5,7 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Builders.h"
-
+#include "opk/Support/Builders.h"
 #include "opk/Transforms/Passes.h"
 
 #include "mlir/Dialect/Arith/Transforms/Passes.h"

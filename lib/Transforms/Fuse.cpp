@@ -3,6 +3,7 @@
 #include "FuseAlgorithms.h"
 #include "Fusion.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"
 

@@ -4,6 +4,7 @@
 
 #include "Launches.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
 #include "mlir/IR/IRMapping.h"

@@ -58,8 +58,12 @@ Expr Heuristics::getThreads(const Schedule &s, Expr vectors, Expr blocks) {
   if (!s.isRowOriented()) {
     Expr lanes = getColumnLanes(s);
     Expr most = max((s.maxThreads ? s.maxThreads : streamingBlock) / lanes, 1);
-    if (scanBytes)
+    if (scanBytes && s.scope == Scope::Grid)
       return most;
+    if (scanBytes)
+      return min(max(powerOfTwoCeil(ceilDiv(columns, s.unroll)),
+                     max(smallBlock / lanes, 1)),
+                 most);
     // Lanes that divide a warp are merged by shuffles, which need whole warps.
     Expr unit = select(eq(warpSize % lanes, 0), warpSize / lanes, 1);
     return clamp(roundUp(ceilDiv(columns, s.unroll), unit), unit, most);
@@ -106,13 +110,19 @@ Expr Heuristics::getSplit(const Schedule &s, Expr threads, Expr rowsPerBlock) {
   // What a block goes over twice must still be in the cache.
   if (scanBytes && s.isRowOriented())
     return max(ceilDiv(tiles, 4), 1);
-  if (scanBytes)
-    return max(min(tiles, getMultiprocessors() * splitOccupancy),
-               ceilDiv(tiles, 16));
   Expr capacity =
       getMultiprocessors() * (s.occupancy ? s.occupancy : splitOccupancy);
+  // Each block adds all its counters to the result, which can outweigh
+  // counting.
+  if (counts && sweeps == 1)
+    for (CountOp count : run.getOps<CountOp>())
+      capacity =
+          select(Expr(b, count.getBins()) * capacity * 16 > rows * columns,
+                 getMultiprocessors(), capacity);
   Expr filling =
       capacity / max(ceilDiv(rows, rowsPerBlock * s.getRowVector()), 1);
+  if (scanBytes)
+    return max(min(filling, tiles), ceilDiv(tiles, 64 / s.unroll));
   return clamp(max(min(filling, tiles), ceilDiv(tiles, maxTurns)), 1, maxGridY);
 }
 
@@ -150,7 +160,7 @@ Candidate Heuristics::complete(Schedule s) {
 
 /// The longest rows that `s` is chosen for, if it has a limit.
 static std::optional<int64_t> getCapacity(const Schedule &s) {
-  if (!s.isRowOriented() || s.scope == Scope::Grid ||
+  if (!s.isRowOriented() || s.scope == Scope::Grid || s.buffered ||
       (s.streamed && s.scope != Scope::Block))
     return std::nullopt;
   int64_t tile = (s.scope == Scope::Warp ? warpSize : s.getBlockBound()) *
@@ -200,12 +210,14 @@ SmallVector<Candidate> Heuristics::getTuned(int64_t longerThan) {
   } else if (picks) {
     addPicks();
   } else if (scanBytes) {
+    addBufferedRows();
     addColumnScans(isColumnar);
     addRowScans(!isColumnar);
   } else if (sumsColumns) {
     if (sweeps > 1 && isColumnar.isFalse())
       addColumnSums();
   } else {
+    addBufferedRows();
     addColumns(isColumnar);
     addRows(!isColumnar);
   }

@@ -45,8 +45,8 @@ private:
   static constexpr int64_t largeBlock = 512;
   /// The blocks on each multiprocessor that a split reduction aims for.
   static constexpr int64_t splitOccupancy = 4;
-  /// The units in which memory moves.
-  static constexpr int64_t sectorBytes = 32, lineBytes = 128;
+  /// The bytes of a row that one thread holds in registers.
+  static constexpr int64_t threadBytes = 128;
   /// For more rows than a grid has blocks.
   static constexpr kernel::Schedule endlessRows{.scope = kernel::Scope::Warp,
                                                 .streamed = true,
@@ -59,17 +59,23 @@ private:
   void addMaps();
   void addTransposes();
 
-  // HeuristicsReductions.cpp.
+  // HeuristicsRows.cpp.
+  void addBufferedRows();
   void addRows(Expr when);
   void addHeldRows(kernel::Schedule base, Expr when);
   void addLongRows(kernel::Schedule base, Expr when);
+
+  // HeuristicsColumns.cpp.
+  void addTallBlocks(kernel::Schedule s, Expr when);
   void addHeldColumns(kernel::Schedule s, Expr when);
   void addColumns(Expr when);
   void addColumnSums();
 
   // HeuristicsCollectives.cpp.
   void addRowScans(Expr when);
+  void addRowScans(kernel::Access access, Expr when, Expr isPlenty);
   void addColumnScans(Expr when);
+  void addSharedColumnScans(kernel::Schedule s, Expr when);
   void addCounts();
   void addPicks();
 

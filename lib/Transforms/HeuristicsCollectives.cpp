@@ -6,44 +6,58 @@ using namespace mlir;
 using namespace mlir::opk;
 using namespace mlir::opk::kernel;
 
-/// What a card keeps on chip with ease, for each multiprocessor.
-constexpr int64_t cachedBytes = int64_t(64) << 10;
+void Heuristics::addRowScans(Expr when) {
+  Expr isPlenty = rows >= getMultiprocessors() * splitOccupancy;
+  addRowScans(Access::Aligned, when, isPlenty);
+  // Peeling masks each lane, so anything that keeps vectors whole is quicker.
+  add({.scope = Scope::Block,
+       .access = Access::Shifted,
+       .streamed = true,
+       .vector = vector,
+       .threads = smallBlock},
+      when & isPlenty & (columns >= smallBlock * vector / 2));
+  if (vector > 4 &&
+      (eq(columns % vector, vector / 2) & (columns > 512)).isTrue())
+    add({.scope = Scope::Block,
+         .vector = vector / 2,
+         .unroll = 2,
+         .maxThreads = largeBlock},
+        when & isPlenty);
+  addRowScans(Access::Peeled, when, isPlenty);
+}
 
 /// A thread's vectors are adjacent, so with more than one its accesses would
 /// not fill their sectors. Only a wait for other blocks is worth that.
-void Heuristics::addRowScans(Expr when) {
-  Expr isPlenty = rows >= getMultiprocessors() * splitOccupancy;
-  for (Access access : {Access::Aligned, Access::Peeled}) {
-    Schedule s{.scope = Scope::Warp,
-               .access = access,
-               .vector = vector,
-               .maxThreads = largeBlock};
-    // A short row would be mostly ends, if it were peeled.
-    constexpr int64_t shortRow = 64;
-    if (s.peels())
-      add({.scope = Scope::Warp, .unroll = 4, .maxThreads = largeBlock},
-          when & (columns <= shortRow), /*takesAll=*/false);
-    if (!s.peels() || warpSize * vector > shortRow)
-      add(s, when);
-    s.scope = Scope::Block;
-    s.maxThreads = maxBlockThreads;
-    add(s, when & ((columns <= streamingBlock * vector) | !isPlenty),
-        /*takesAll=*/false);
-    s.streamed = true;
-    s.threads = vector > 4 ? smallBlock : streamingBlock;
-    add(s, when & isPlenty);
-    s = {.scope = Scope::Grid,
-         .access = access,
-         .streamed = true,
-         .vector = vector,
-         .unroll = 2,
-         .threads = smallBlock,
-         .occupancy = scanBytes * vector > 32 ? 4 : 6};
+void Heuristics::addRowScans(Access access, Expr when, Expr isPlenty) {
+  Schedule s{.scope = Scope::Warp,
+             .access = access,
+             .vector = vector,
+             .maxThreads = largeBlock};
+  // A short row would be mostly ends, if it were peeled.
+  constexpr int64_t shortRow = 64;
+  if (s.peels())
+    add({.scope = Scope::Warp, .unroll = 4, .maxThreads = largeBlock},
+        when & (columns <= shortRow), /*takesAll=*/false);
+  if (!s.peels() || warpSize * vector > shortRow)
     add(s, when);
-    s.index = 64;
-    s.occupancy = 0;
-    add(s, when & (columns > maxNarrowIndex) & (access == Access::Peeled));
-  }
+  s.scope = Scope::Block;
+  s.maxThreads = maxBlockThreads;
+  add(s, when & ((columns <= streamingBlock * vector) | !isPlenty),
+      /*takesAll=*/false);
+  s.streamed = true;
+  s.threads = vector > 4 ? smallBlock : streamingBlock;
+  add(s, when & isPlenty);
+  s = {.scope = Scope::Grid,
+       .access = access,
+       .streamed = true,
+       .vector = vector,
+       .unroll = 2,
+       .threads = smallBlock,
+       .occupancy = scanBytes * vector > 32 ? 4 : 6};
+  add(s, when);
+  s.index = 64;
+  s.occupancy = 0;
+  add(s, when & (columns > maxNarrowIndex) & (access == Access::Peeled));
 }
 
 void Heuristics::addColumnScans(Expr when) {
@@ -59,28 +73,37 @@ void Heuristics::addColumnScans(Expr when) {
     Expr fillsCard = (rows >= getMultiprocessors() * (largeBlock * width)) &
                      (adjacentRows >= warpSize);
     add(s, isDense & ((columns <= 8) | fillsCard));
-    // Vectors over lanes of unknown number would take too many shuffles.
-    if (width > 1 && !adjacentRows.getConstant()) {
-      s.rows = warpSize;
-      isDense = isDense & (adjacentRows >= warpSize / 2 * width);
-    }
+    s.vector = std::min<int64_t>(width, 4);
     s.maxThreads = streamingBlock;
     s.occupancy = 3;
-    s.scope = Scope::Block;
-    Geometry block = complete(s).geometry;
-    add(s, isDense & ((columns <= block.threads * (4 * s.unroll)) |
-                      (rows >= getMultiprocessors() * 2 * block.rows * width)));
-    // A block holds its tile while it waits, so that the card holds too little
-    // to keep its memory busy. Long columns are quicker read twice.
-    s.scope = Scope::Grid;
-    s.streamed = false;
-    add(s, isDense & (rows * columns * elementBytes <=
-                      getMultiprocessors() * cachedBytes));
-    s.streamed = true;
-    s.unroll /= 2;
-    s.occupancy = splitOccupancy;
-    add(s, isDense);
+    addSharedColumnScans(s, isDense);
   }
+}
+
+/// Columns that several threads share: those of a block, if that fills the
+/// card.
+void Heuristics::addSharedColumnScans(Schedule s, Expr when) {
+  Schedule block = s;
+  block.scope = Scope::Block;
+  block.rows = warpSize;
+  Expr blocks = rows / (warpSize * s.vector);
+  add(block, when & (adjacentRows >= warpSize * s.vector) &
+                 ((columns <= 16 * s.unroll) |
+                  ((blocks >= getMultiprocessors() * 2) & (loads == 1))));
+  block.rows = 8;
+  add(block, when & ((columns <= 4 * warpSize * s.unroll) |
+                     (rows >= getMultiprocessors() * (block.rows * s.vector))));
+
+  // A few lanes of narrow vectors take fewer shuffles than one of a wide one,
+  // and vectors over lanes of unknown number would take too many.
+  while (s.vector > 2 && (adjacentRows < 4 * s.vector).isTrue())
+    s.vector /= 2;
+  if (s.vector > 1 && !adjacentRows.getConstant()) {
+    s.rows = warpSize;
+    when = when & (adjacentRows >= warpSize / 2 * s.vector);
+  }
+  s.scope = Scope::Grid;
+  add(s, when);
 }
 
 /// Large blocks, since each has counters to clear and to add to the result.

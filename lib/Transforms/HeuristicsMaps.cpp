@@ -6,8 +6,8 @@ using namespace mlir;
 using namespace mlir::opk;
 using namespace mlir::opk::kernel;
 
-/// About as many vectors as a large card has threads.
-constexpr int64_t smallMapVectors = 1 << 17;
+/// The vectors of as many small blocks as start at once.
+constexpr int64_t smallMapVectors = 1 << 16;
 
 void Heuristics::addMaps() {
   // Adjacent threads then write adjacent elements, which share sectors.
@@ -48,7 +48,8 @@ void Heuristics::addMaps() {
   add(single, (columns <= smallMapVectors * vector) |
                   (2 * readElements >= 3 * columns));
   // A thread that only looks a value up has little to cover the wait with.
-  bool looksUp = loads == 1 && (hasDynamicRuns || elementBytes >= 4);
+  bool looksUp =
+      loads == 1 && !hasWindows && (hasDynamicRuns || elementBytes >= 4);
   filling.unroll = 4;
   add(filling, !readsMuch & looksUp);
   add(map, always);
@@ -59,10 +60,10 @@ void Heuristics::addMaps() {
   add(large, columns > maxNarrowIndex);
 }
 
-/// A staged tile has a cache line's worth of rows. Fewer adjacent rows than
-/// fill a sector share their sectors through the cache instead.
+/// A staged tile has a warp's worth of rows, or a cache line's. Fewer adjacent
+/// rows than fill a sector share their sectors through the cache instead.
 void Heuristics::addTransposes() {
-  int64_t height = std::max(lineBytes / elementBytes, warpSize);
+  int64_t height = elementBytes == 1 ? lineBytes : warpSize;
   Schedule s{.scope = Scope::Grid,
              .staged = true,
              .vector = vector,
@@ -72,7 +73,7 @@ void Heuristics::addTransposes() {
   Expr isTall = adjacentRows * elementBytes >= sectorBytes;
   add(s, isTall);
   s.access = Access::Peeled;
-  s.threads = largeBlock / height;
+  s.threads = (elementBytes == 2 ? streamingBlock : largeBlock) / height;
   add(s, isTall);
   int64_t few =
       std::min<int64_t>(llvm::PowerOf2Ceil(rows.getConstant().value_or(8)), 8);

@@ -3,6 +3,7 @@
 #include "BufferUses.h"
 
 #include "opk/Decompositions/KernelBuilder.h"
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"
 

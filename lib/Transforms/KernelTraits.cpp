@@ -5,6 +5,7 @@
 #include "Places.h"
 
 #include "opk/Dialect/Kernel/AccessPattern.h"
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
 #include "mlir/IR/Matchers.h"
@@ -55,7 +56,6 @@ static Expr countAdjacent(ImplicitLocOpBuilder &b, OffsetOp offset) {
 
 KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
     : rows(b, run.getExtents()[0]), columns(b, run.getExtents()[1]),
-
       sumsColumns(has<StoreSumOp>(run)), counts(has<CountOp>(run)),
       picks(has<PickOp>(run)) {
   for (ScanOp scan : run.getOps<ScanOp>())
@@ -122,6 +122,7 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
     OffsetOp byRow = getOffsetAlong(access, run.getRow()),
              byColumn = getOffsetAlong(access, run.getColumn());
     loads += isa<LoadOp>(access) && byColumn;
+    hasWindows |= isa<LoadOp>(access) && access.getCondition();
     // What is broadcast along the innermost dimension takes no vector.
     bool isStreamed =
         (byRow || rows.is(1)) &&
@@ -139,6 +140,17 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
         return matchPattern(v, m_Constant());
       });
   }
+  hasShortRuns = Expr::boolean(b, false);
+  if (mainByRow && isUnit(mainByColumn) &&
+      mainByColumn.getExtents().size() > 1 &&
+      llvm::none_of(mainByRow.getStrides(), plan::dependsOnStrides))
+    hasShortRuns = (adjacentColumns > 1) &
+                   (adjacentColumns * elementBytes < sectorBytes) &
+                   (adjacentColumns < columns) &
+                   eq(getInnermost(b, mainByRow).second, adjacentColumns);
+  if (DenseAccesses dense = getDenseAccesses(run);
+      llvm::is_contained(dense.accesses, main))
+    period = dense.period.build(b);
   if (isFlat)
     measureRuns(b, run);
 }

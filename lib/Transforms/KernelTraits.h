@@ -7,6 +7,9 @@
 
 namespace mlir::opk {
 
+/// The units in which memory moves.
+constexpr int64_t sectorBytes = 32, lineBytes = 128;
+
 /// Facts about one collapsed kernel. Those that only a launch can settle are
 /// host values.
 struct KernelTraits {
@@ -17,6 +20,11 @@ struct KernelTraits {
   Expr adjacentRows, adjacentColumns;
   /// Rows are adjacent in memory, rather than columns.
   Expr isColumnar;
+
+  /// The adjacent columns are few, and the next row's follow them.
+  Expr hasShortRuns;
+  /// How many rows are interleaved in its dense accesses. Null if it has none.
+  Expr period;
 
   /// The kernel has one row and no reduction.
   bool isFlat;
@@ -29,6 +37,8 @@ struct KernelTraits {
   bool counts, picks;
   /// Its main access is a store that skips elements.
   bool scatters = false;
+  /// Some load is made for only some elements.
+  bool hasWindows = false;
   /// Only the launch will tell how some access lies in memory.
   bool hasDynamicLayout = false;
   /// Or whether vectors cross from one run of an offset into the next.

@@ -1,12 +1,12 @@
 //===- LowerAccesses.cpp - Accesses by pointer ----------------------------===//
 
-#include "Builders.h"
 #include "Launches.h"
 #include "Offsets.h"
 #include "Words.h"
 
 #include "opk/Dialect/Kernel/AccessPattern.h"
 #include "opk/Dialect/Opk/OpkOps.h"
+#include "opk/Support/Builders.h"
 #include "opk/Transforms/Passes.h"
 
 #include "llvm/ADT/TypeSwitch.h"

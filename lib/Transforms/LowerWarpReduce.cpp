@@ -7,11 +7,11 @@
 //
 //===----------------------------------------------------------------------===//
 
-#include "Builders.h"
 #include "Launches.h"
 #include "WarpCollectives.h"
 #include "Words.h"
 
+#include "opk/Support/Builders.h"
 #include "opk/Transforms/Passes.h"
 
 namespace mlir::opk {
@@ -21,7 +21,6 @@ namespace mlir::opk {
 using namespace kernel;
 using State = Reducer::State;
 
-constexpr int64_t wordBytes = 4;
 /// A transaction barrier, padded so that vectors may follow.
 constexpr int64_t barrierBytes = maxAccessBytes;
 
@@ -105,19 +104,17 @@ private:
 void ExchangeLowering::takeUp(Reduction op) {
   auto exchange = dyn_cast<ExchangeOp>(op.getOperation());
   types = SmallVector<Type>(op.getValues().getTypes());
-  isAlongY =
-      !schedule.isRowOriented() || (exchange && exchange.getAcrossRows());
+  isAlongY = !schedule.isRowOriented();
   isInWarp = (exchange && exchange.getInWarp()) ||
              (!isAlongY && schedule.sharesWarps());
   entries = isInWarp || maxWarps == 1 ? 0 : maxWarps;
   // A scan along y also posts its total.
-  if (int64_t lanes =
-          schedule.isRowOriented() ? schedule.threads : schedule.rows;
-      isAlongY && entries)
-    entries = (entries + !exchange) * (lanes ? lanes : warpSize);
+  if (isAlongY && entries)
+    entries =
+        (entries + !exchange) * (schedule.rows ? schedule.rows : warpSize);
   // Shuffles need a warp to hold the same rows throughout, and are dear for
   // vectors.
-  isTree = exchange && !isInWarp && !schedule.isRowOriented() &&
+  isTree = exchange && !isInWarp && isAlongY &&
            (isa<VectorType>(types.front()) || !schedule.rows ||
             warpSize % schedule.rows != 0 ||
             schedule.threads * schedule.rows % warpSize != 0);
@@ -251,21 +248,10 @@ State ExchangeLowering::mergeRowWarps(Reducer &reducer, const State &state) {
 State ExchangeLowering::mergeColumnWarps(Reducer &reducer, const State &state) {
   post(state, warp * width + x, lane < width);
   gpu::BarrierOp::create(b);
-  if (!isa<VectorType>(types.front()))
-    return mergeAll(
-        reducer, llvm::map_to_vector(llvm::seq(maxWarps), [&](int64_t other) {
-          return read(reducer, width * other + x, warps > other);
-        }));
-
-  // All the warps' vectors at once would not fit in the registers.
-  Expr yes = Expr::boolean(b, true);
-  auto loop = scf::ForOp::create(
-      b, word(1), warps, word(1), read(reducer, x, yes),
-      [&](OpBuilder &, Location, Value other, ValueRange merged) {
-        State next = read(reducer, width * Expr(b, other) + x, yes);
-        scf::YieldOp::create(b, mergeAll(reducer, {State(merged), next}));
-      });
-  return loop.getResults();
+  return mergeAll(reducer,
+                  llvm::map_to_vector(llvm::seq(maxWarps), [&](int64_t other) {
+                    return read(reducer, width * other + x, warps > other);
+                  }));
 }
 
 /// The upper half of a column's threads pass their states to the lower, until

@@ -1,5 +1,6 @@
 //===- OutlineKernels.cpp - Launches as calls of gpu.funcs ----------------===//
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Kernel/Schedule.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"
@@ -34,29 +35,47 @@ static DenseSet<Operation *> getDeviceOnlyOps(func::FuncOp function) {
   return ops;
 }
 
+/// Folds what became constant only after it was built, and would otherwise be a
+/// parameter.
+static void foldHostSection(func::FuncOp function) {
+  for (Operation &op : llvm::make_early_inc_range(function.getOps())) {
+    OpBuilder b(&op);
+    SmallVector<Value> results;
+    if (op.hasTrait<OpTrait::Elementwise>() &&
+        succeeded(b.tryFold(&op, results)) && !results.empty()) {
+      op.replaceAllUsesWith(results);
+      op.erase();
+    }
+  }
+}
+
 /// Copies into `launch` what should not or cannot be a parameter.
 static void sinkInto(gpu::LaunchOp launch,
                      const DenseSet<Operation *> &deviceOnly) {
   auto staysOutside = [&](Operation *op) {
     return !deviceOnly.contains(op) && !op->hasTrait<OpTrait::ConstantLike>();
   };
+  auto b = OpBuilder::atBlockBegin(&launch.getBody().front());
+  IRMapping copies;
   SetVector<Value> captured;
   getUsedValuesDefinedAbove(launch.getBody(), captured);
   SmallVector<Operation *> roots;
-  for (Value value : captured)
-    if (Operation *op = value.getDefiningOp();
-        op && (!staysOutside(op) || getPointee(op)))
+  for (Value value : captured) {
+    Operation *op = value.getDefiningOp();
+    // In the order of their uses, which equal kernels agree on.
+    if (op && op->hasTrait<OpTrait::ConstantLike>())
+      b.clone(*op, copies);
+    else if (op && (!staysOutside(op) || getPointee(op)))
       roots.push_back(op);
+  }
 
-  auto b = OpBuilder::atBlockBegin(&launch.getBody().front());
-  SmallVector<Operation *> slice = getSlice(
-      launch->getParentOfType<func::FuncOp>().front(), roots, staysOutside);
-  IRMapping copies;
-  for (Operation *op : slice) {
+  for (Operation *op : getSlice(launch->getParentOfType<func::FuncOp>().front(),
+                                roots, staysOutside)) {
     // A constant's contents stand in for it, until they are a global.
     if (plan::ConstantOp constant = getPointee(op))
       b.clone(*constant, copies);
-    b.clone(*op, copies);
+    if (!copies.contains(op))
+      b.clone(*op, copies);
   }
   // By the launch's own operands, since other launches use these values too.
   launch.getBody().walk([&](Operation *op) {
@@ -69,14 +88,17 @@ static void sinkInto(gpu::LaunchOp launch,
 namespace {
 class Outliner {
 public:
-  Outliner(ModuleOp program, bool oneModule)
-      : program(program), oneModule(oneModule) {}
+  Outliner(ModuleOp program, bool oneModule);
   LogicalResult outline(gpu::LaunchOp launch);
   void defineGlobals();
 
 private:
   gpu::GPUFuncOp intern(gpu::GPUFuncOp kernel, StringRef label);
   gpu::GPUModuleOp createModule(StringRef name);
+  SmallVector<gpu::GPUFuncOp> &getSimilar(gpu::GPUFuncOp kernel);
+  bool sharesModule(gpu::GPUFuncOp kernel) const {
+    return oneModule || !kernel.getOps<plan::ConstantOp>().empty();
+  }
   StringAttr getFreeName(const Twine &stem);
 
   ModuleOp program;
@@ -89,6 +111,25 @@ private:
   unsigned nextNumber = 0;
 };
 } // namespace
+
+/// Takes up the kernels of earlier batches.
+Outliner::Outliner(ModuleOp program, bool oneModule)
+    : program(program), oneModule(oneModule) {
+  for (auto module : program.getOps<gpu::GPUModuleOp>()) {
+    for (auto kernel : module.getOps<gpu::GPUFuncOp>()) {
+      getSimilar(kernel).push_back(kernel);
+      ++nextNumber;
+      if (sharesModule(kernel))
+        sharedModule = module;
+    }
+  }
+}
+
+SmallVector<gpu::GPUFuncOp> &Outliner::getSimilar(gpu::GPUFuncOp kernel) {
+  NamedAttrList attributes(kernel->getAttrDictionary());
+  attributes.erase(SymbolTable::getSymbolAttrName());
+  return kernels[attributes.getDictionary(kernel.getContext())];
+}
 
 StringAttr Outliner::getFreeName(const Twine &stem) {
   StringAttr name;
@@ -109,7 +150,7 @@ gpu::GPUModuleOp Outliner::createModule(StringRef name) {
 /// Returns an equal kernel if there is one, and otherwise gives this one a
 /// home.
 gpu::GPUFuncOp Outliner::intern(gpu::GPUFuncOp kernel, StringRef label) {
-  SmallVector<gpu::GPUFuncOp> &similar = kernels[kernel->getAttrDictionary()];
+  SmallVector<gpu::GPUFuncOp> &similar = getSimilar(kernel);
   for (gpu::GPUFuncOp other : similar) {
     if (OperationEquivalence::isRegionEquivalentTo(
             &kernel.getBody(), &other.getBody(),
@@ -126,7 +167,7 @@ gpu::GPUFuncOp Outliner::intern(gpu::GPUFuncOp kernel, StringRef label) {
       stem += llvm::isAlnum(c) ? c : '_';
   SymbolTable::setSymbolName(kernel, getFreeName(StringRef(stem).rtrim('_')));
 
-  bool shares = oneModule || !kernel.getOps<plan::ConstantOp>().empty();
+  bool shares = sharesModule(kernel);
   gpu::GPUModuleOp module =
       shares && sharedModule ? sharedModule : createModule(kernel.getName());
   if (shares)
@@ -143,6 +184,7 @@ LogicalResult Outliner::outline(gpu::LaunchOp launch) {
 
   SmallVector<Value> operands;
   gpu::GPUFuncOp kernel = outlineKernelFunc(launch, "kernel", operands);
+  eraseDeadOps(kernel.front());
   ImplicitLocOpBuilder b(launch.getLoc(), launch);
   // Kernels that differ only in their grid are then one.
   kernel.removeKnownGridSizeAttr();
@@ -263,6 +305,7 @@ struct OutlineKernels : impl::OutlineKernelsPassBase<OutlineKernels> {
     Outliner outliner(getOperation(), oneModule);
     for (auto function :
          llvm::to_vector(getOperation().getOps<func::FuncOp>())) {
+      foldHostSection(function);
       DenseSet<Operation *> deviceOnly = getDeviceOnlyOps(function);
       WalkResult result =
           function.walk([&](gpu::LaunchOp launch) -> WalkResult {
@@ -274,7 +317,11 @@ struct OutlineKernels : impl::OutlineKernelsPassBase<OutlineKernels> {
       for (Block &block : function.getBody())
         eraseDeadOps(block);
     }
-    outliner.defineGlobals();
+    // Kernels stay comparable for as long as a batch is to come.
+    if (!getOperation()
+             .walk([](RunOp) { return WalkResult::interrupt(); })
+             .wasInterrupted())
+      outliner.defineGlobals();
   }
 };
 } // namespace

@@ -18,6 +18,20 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
+void buildThreadPipeline(OpPassManager &pm, const PipelineOptions &options,
+                         unsigned mostKernels) {
+  OpPassManager &function = pm.nest<func::FuncOp>();
+  function.addPass(createTilePass({mostKernels}));
+  function.addPass(createVectorizePass());
+  function.addPass(createCSEPass());
+  function.addPass(createDistributePass());
+  function.addPass(createLowerWarpReducePass());
+  function.addPass(createChainLaunchesPass({options.chip}));
+  function.addPass(createLowerAccessesPass());
+  function.addPass(createCSEPass());
+  pm.addPass(createOutlineKernelsPass({options.oneModule}));
+}
+
 void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createVerifyProgramPass());
   // Nothing is simplified before shapes are resolved, since it could lose a
@@ -37,15 +51,8 @@ void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
   function.addPass(createSpecializePass({options.chip, options.schedule}));
   function.addPass(createSplitReductionsPass());
   function.addPass(createPlanMemoryPass());
-  function.addPass(createTilePass());
-  function.addPass(createVectorizePass());
-  function.addPass(createCSEPass());
-  function.addPass(createDistributePass());
-  function.addPass(createLowerWarpReducePass());
-  function.addPass(createChainLaunchesPass({options.chip}));
-  function.addPass(createLowerAccessesPass());
-  function.addPass(createCSEPass());
-  pm.addPass(createOutlineKernelsPass({options.oneModule}));
+  pm.addPass(createLowerBatchesPass({options.chip, options.oneModule}));
+  buildThreadPipeline(pm, options);
 
   OpPassManager &kernels = pm.nest<gpu::GPUModuleOp>();
   kernels.addPass(createExpandMathPass());

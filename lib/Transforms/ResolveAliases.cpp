@@ -5,6 +5,7 @@
 #include "Refinement.h"
 
 #include "opk/Decompositions/KernelBuilder.h"
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Transforms/Passes.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"

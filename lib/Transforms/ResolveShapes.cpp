@@ -1,5 +1,6 @@
 //===- ResolveShapes.cpp - A host value for each dynamic extent -----------===//
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Opk/OpkOps.h"
 #include "opk/Dialect/Opk/Program.h"
 #include "opk/Transforms/Passes.h"

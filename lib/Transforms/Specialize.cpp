@@ -3,7 +3,9 @@
 #include "ColumnSums.h"
 #include "Heuristics.h"
 #include "Places.h"
+#include "Ranges.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Support/Toolkit.h"
 #include "opk/Transforms/Passes.h"
@@ -166,7 +168,11 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
       return emitError(run.getLoc(), "the schedule ")
              << written << " does not fit this kernel's extents";
   } else if (!written && request.tunes) {
-    variants = getReachable(b, run, heuristics.getTuned(request.longerThan));
+    SmallVector<Candidate> tuned = heuristics.getTuned(request.longerThan);
+    Ranges ranges;
+    for (Candidate &candidate : tuned)
+      candidate.when = ranges.settle(candidate.when);
+    variants = getReachable(b, run, tuned);
     request.longerThan = heuristics.getCoveredLength();
   }
 

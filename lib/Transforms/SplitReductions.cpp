@@ -14,6 +14,7 @@
 #include "ColumnSums.h"
 #include "Heuristics.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Kernel/Reducer.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"

@@ -40,12 +40,16 @@ static LogicalResult checkTileable(RunOp run) {
 
 namespace {
 struct Tile : impl::TilePassBase<Tile> {
+  using Base::Base;
   void runOnOperation() override {
     func::FuncOp function = getOperation();
     if (function.isExternal())
       return;
     plan::gatherHostOps(function);
-    WalkResult result = function.walk([](RunOp run) -> WalkResult {
+    unsigned count = 0;
+    WalkResult result = function.walk([&](RunOp run) -> WalkResult {
+      if (most != 0 && ++count > most)
+        return success();
       if (failed(checkTileable(run)))
         return failure();
       Tiler(run).tile();

@@ -3,6 +3,7 @@
 #include "Tiler.h"
 
 #include "opk/Dialect/Kernel/AccessPattern.h"
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
 namespace mlir::opk::kernel {
@@ -30,7 +31,7 @@ void Tiler::stage(ArrayRef<Operation *> loads) {
 
   IRMapping staging;
   staging.map(run.getCoordinates(), ValueRange{row.get(), column.get()});
-  SmallVector<Value> buffers;
+  SmallVector<Value> tiles;
   for (Operation *op : getSlice(*run.getBody(), loads)) {
     auto load = dyn_cast<LoadOp>(b.clone(*op, staging));
     if (load)
@@ -38,9 +39,9 @@ void Tiler::stage(ArrayRef<Operation *> loads) {
   }
   for (Operation *load : loads) {
     Value element = staging.lookup(load->getResult(0));
-    buffers.push_back(
+    tiles.push_back(
         ScratchOp::create(b, element.getType(), Expr::index(b, pitch * width)));
-    StoreOp::create(b, element, buffers.back(),
+    StoreOp::create(b, element, tiles.back(),
                     (across * pitch + down).to(b.getIndexType()).get(), inTile);
   }
   gpu::BarrierOp::create(b);
@@ -48,7 +49,7 @@ void Tiler::stage(ArrayRef<Operation *> loads) {
   Segment &segment = held.front();
   Expr index = (Expr(b, segment.position) - firstColumn) * pitch +
                (Expr(b, rowValues.lookup(run.getRow())) - firstRow);
-  for (auto [load, buffer] : llvm::zip_equal(loads, buffers)) {
+  for (auto [load, buffer] : llvm::zip_equal(loads, tiles)) {
     auto staged = LoadOp::create(b, buffer, index.to(b.getIndexType()).get());
     segment.values.map(load, staged.getOperation());
     segment.values.map(load->getResult(0), staged.getResult());

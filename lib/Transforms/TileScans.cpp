@@ -8,12 +8,29 @@
 
 #include "Tiler.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
+
 namespace mlir::opk::kernel {
+
+/// Whether each thread has a stretch of its row, and so tiles, to itself. Down
+/// a column, that costs no coalescing and saves most of the exchanges.
+bool Tiler::scansAlone() const {
+  return schedule.scope == Scope::Thread ||
+         (schedule.streamed && !schedule.isRowOriented());
+}
 
 void Tiler::scanRow(ScanOp scan, ArrayRef<Operation *> outputs) {
   // The first and last vectors of a peeled row have lanes outside it.
-  begin = schedule.peels() ? -getMisalignment() : zero();
-  end = narrow(columns);
+  if (schedule.peels())
+    begin = -getMisalignment();
+  Expr workers = geometry.blocks, worker = part;
+  if (scansAlone()) {
+    tileColumns = Expr::index(b, schedule.unroll * schedule.getColumnVector());
+    workers = workers * geometry.threads;
+    if (!geometry.threads.is(1))
+      worker = part * narrow(geometry.threads) +
+               getThread(geometry.threads, alongColumns());
+  }
   Expr tiles = schedule.streamed
                    ? ceilDiv(getTiledColumns(b, run, schedule), tileColumns)
                    : geometry.blocks;
@@ -25,33 +42,60 @@ void Tiler::scanRow(ScanOp scan, ArrayRef<Operation *> outputs) {
     return;
   }
 
-  Expr share = narrow(ceilDiv(tiles, max(geometry.blocks, 1))),
-       first = part * share;
-  auto goOver = [&](ArrayRef<Operation *> made, const State &carry) -> State {
-    auto loop = scf::ForOp::create(
-        b, first, min(first + share, narrow(tiles)), zero() + 1, carry,
-        [](OpBuilder &, Location, Value, ValueRange) {});
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPointToStart(loop.getBody());
-    scf::YieldOp::create(b, scanTile(scan, made,
-                                     getNumber({b, loop.getInductionVar()}),
-                                     State(loop.getRegionIterArgs())));
-    return loop.getResults();
+  // Goes over `share` tiles from `first`.
+  auto goOver = [&](ArrayRef<Operation *> made, Expr first, Expr share,
+                    const State &carry) -> State {
+    auto turn = [&](OpBuilder &, Location, Value done, ValueRange before) {
+      scf::YieldOp::create(
+          b, scanTile(scan, made, getNumber({b, done}), State(before)));
+    };
+    return scf::ForOp::create(b, first, min(first + share, narrow(tiles)),
+                              zero() + 1, carry, turn)
+        .getResults();
   };
-  // A block that has several of a row's tiles goes over them twice, so as to
-  // wait for the others only once.
-  State carry = Reducer(b, scan).getIdentity(scan.getResultTypes());
-  if (schedule.scope == Scope::Grid)
-    carry = lookBack(scan, goOver({}, carry));
-  goOver(outputs, carry);
+  Reducer reducer(b, scan, &rowValues);
+  State identity = reducer.getIdentity(scan.getResultTypes());
+  Expr share = ceilDiv(tiles, max(workers, 1));
+
+  // Those who share a row go over their tiles twice, so as to wait for each
+  // other only once.
+  if (schedule.scope == Scope::Grid) {
+    Expr first = worker * narrow(share);
+    State before = identity, total = goOver({}, first, narrow(share), identity);
+    if (scansAlone())
+      std::tie(before, total) = exchangePrefix(scan, total);
+    State carry = lookBack(scan, total);
+    goOver(outputs, first, narrow(share),
+           scansAlone() ? reducer.combine(carry, before) : carry);
+  } else if (schedule.scope == Scope::Block && scansAlone()) {
+    // A round is short enough to stay in the cache.
+    share = clamp(share, 1, 2);
+    auto round = [&](OpBuilder &, Location, Value start, ValueRange carry) {
+      Expr first = Expr(b, start) + worker * narrow(share);
+      auto [before, total] =
+          exchangePrefix(scan, goOver({}, first, narrow(share), identity));
+      goOver(outputs, first, narrow(share),
+             reducer.combine(State(carry), before));
+      scf::YieldOp::create(b, reducer.combine(State(carry), total));
+    };
+    scf::ForOp::create(b, zero(), narrow(tiles), narrow(share * workers),
+                       identity, round);
+  } else {
+    goOver(outputs, zero(), narrow(tiles), identity);
+  }
 }
 
 /// Returns what comes before the next tile, given any `carry` for this one.
 Tiler::State Tiler::scanTile(ScanOp scan, ArrayRef<Operation *> outputs,
                              Expr number, State carry) {
   Segment segment = openTile(number);
-  segment.position.getDefiningOp<TileOp>().setOrder(
-      scan.getReverse() ? Order::Backward : Order::Forward);
+  auto tile = segment.position.getDefiningOp<TileOp>();
+  tile.setOrder(scan.getReverse() ? Order::Backward : Order::Forward);
+  if (scansAlone()) {
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(tile);
+    tile.getThreadsMutable().set(zero() + 1);
+  }
   if (schedule.peels())
     segment.valid = isBelow(Expr(b, segment.position), end);
   DenseSet<Operation *> later = getDependents(scan.getResults());
@@ -71,12 +115,14 @@ Tiler::State Tiler::scanTile(ScanOp scan, ArrayRef<Operation *> outputs,
                                   segment.position, Expr::boolean(b, true),
                                   ValueRange(), scan.getIdentities());
   copyRegions(scan, own, rowValues);
-  auto [before, total] = exchangePrefix(scan, own.getResults());
+  State before = reducer.getIdentity(scan.getResultTypes()),
+        total(own.getResults());
+  if (!scansAlone())
+    std::tie(before, total) = exchangePrefix(scan, total);
   if (schedule.scope == Scope::Grid && !schedule.streamed)
     carry = lookBack(scan, total);
   if (!carry.empty())
-    before = schedule.scope == Scope::Thread ? carry
-                                             : reducer.combine(carry, before);
+    before = scansAlone() ? carry : reducer.combine(carry, before);
 
   auto prefix =
       PrefixOp::create(b, scan.getResultTypes(), values, segment.position,
@@ -91,8 +137,6 @@ Tiler::State Tiler::scanTile(ScanOp scan, ArrayRef<Operation *> outputs,
 std::pair<Tiler::State, Tiler::State> Tiler::exchangePrefix(ScanOp scan,
                                                             const State &own) {
   SmallVector<Type> types(scan.getResultTypes());
-  if (schedule.scope == Scope::Thread)
-    return {Reducer(b, scan).getIdentity(types), own};
   auto exchange = ExchangePrefixOp::create(
       b, llvm::to_vector(llvm::concat<Type>(types, types)), own,
       scan.getIdentities());

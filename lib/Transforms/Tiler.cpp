@@ -3,6 +3,7 @@
 #include "Tiler.h"
 
 #include "opk/Dialect/Kernel/AccessPattern.h"
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
 #include "llvm/Support/SaveAndRestore.h"
@@ -22,6 +23,16 @@ Tiler::Tiler(RunOp run)
     mainAccess = getMainAccess(run);
   for (PartOp op : run.getOps<PartOp>())
     byPart.insert_range(getDependents(op.getResult()));
+
+  // A transpose's tiles share sectors with their neighbours on both sides, and
+  // memory is slow to write a sector of which the cache has only a part.
+  adjacentParts = Expr::index(b, 1);
+  if (schedule.staged && !hasCollectives(run)) {
+    Expr groups =
+        max(ceilDiv(geometry.blocks, std::min<int64_t>(schedule.rows, 8)), 1);
+    adjacentParts = max(ceilDiv(geometry.blocks, groups), 1);
+    geometry.blocks = groups * adjacentParts;
+  }
 }
 
 //===----------------------------------------------------------------------===//
@@ -32,10 +43,11 @@ Tiler::Tiler(RunOp run)
 /// where there is one row, or where blocks find their own places.
 void Tiler::createLaunch(Expr residentTiles) {
   bool isCluster = schedule.scope == Scope::Cluster;
-  std::array grid{residentTiles, geometry.blocks},
-      block{geometry.threads, geometry.rows};
+  std::array<Expr, 2> grid, block{geometry.threads, geometry.rows};
   if (isCluster || rows.is(1) || has<ScanOp>(run))
     grid = {residentTiles * geometry.blocks, Expr::index(b, 1)};
+  else
+    grid = {residentTiles * adjacentParts, geometry.blocks / adjacentParts};
   if (!schedule.isRowOriented())
     std::swap(block[0], block[1]);
   openLaunch(b, run.getLabel(), run.getScheduleAttr(), grid, block,
@@ -60,14 +72,23 @@ Expr Tiler::placeBlock(Expr rowTiles) {
     part = ticket / across;
     return ticket - part * across;
   }
-  part = rows.is(1) ? x : narrow({b, gpu::BlockIdOp::create(b, Dimension::y)});
-  return rows.is(1) ? zero() : x;
+  if (rows.is(1)) {
+    part = x;
+    return zero();
+  }
+  Expr adjacent = narrow(adjacentParts), rowTile = x / adjacent;
+  part = narrow({b, gpu::BlockIdOp::create(b, Dimension::y)});
+  if (!adjacent.is(1))
+    part = (part - rowTile) * adjacent + x;
+  return rowTile;
 }
 
 void Tiler::tile() {
   auto [rowTiles, resident] = getRowTiles(b, run);
   createLaunch(resident);
   Expr first = placeBlock(rowTiles);
+  begin = zero();
+  end = narrow(columns);
   if (schedule.persistent && (!rows.is(1) || has<StoreSumOp>(run))) {
     rowStep = resident * geometry.rows * schedule.getRowVector();
     rowLoop = scf::ForOp::create(b, first, narrow(rowTiles),
@@ -75,17 +96,23 @@ void Tiler::tile() {
     b.setInsertionPointToStart(rowLoop.getBody());
     first = Expr(b, rowLoop.getInductionVar());
   }
-  buildRow(first);
+  Expr rowsPerTile = geometry.rows * schedule.getRowVector();
+  if (schedule.buffered)
+    buildBufferedRows(first);
+  else
+    buildRows(first * narrow(rowsPerTile), narrow(rows),
+              (rows % rowsPerTile).is(0));
+  if (has<StoreSumOp>(run) && !geometry.rows.is(1))
+    storeBlockTallies();
   run.erase();
 }
 
-void Tiler::buildRow(Expr rowTile) {
-  Expr rowsPerTile = geometry.rows * schedule.getRowVector();
-  firstRow = rowTile * narrow(rowsPerTile);
-  auto row = TileOp::create(b, firstRow, narrow(rows), narrow(geometry.rows),
+/// Does all the work on one tile of rows, of which those before `limit` exist.
+void Tiler::buildRows(Expr first, Expr limit, bool allExist) {
+  firstRow = first;
+  auto row = TileOp::create(b, firstRow, limit, narrow(geometry.rows),
                             alongRows(), schedule.getRowVector());
-  rowValid = (rows % rowsPerTile).is(0) ? Expr::boolean(b, true)
-                                        : Expr(b, row.getValid());
+  rowValid = allExist ? Expr::boolean(b, true) : Expr(b, row.getValid());
   rowValues.map(run.getRow(), row.getPosition());
   cloneRowOps(0);
 
@@ -94,8 +121,6 @@ void Tiler::buildRow(Expr rowTile) {
     return scanRow(scan, sweeps.back());
 
   // Peeling starts the vectors at the first column where they are aligned.
-  end = narrow(columns);
-  begin = zero();
   if (schedule.peels()) {
     begin = min(-getMisalignment() & (schedule.vector - 1), end);
     end = begin + ((end - begin) & -schedule.vector);
@@ -118,7 +143,8 @@ void Tiler::buildRow(Expr rowTile) {
 /// All that must come from memory is asked for at once. What all rows share is
 /// in cache, and would only take up registers until its sweep.
 void Tiler::holdRow(ArrayRef<Operation *> firstSweep) {
-  held.push_back(openTile(part));
+  if (held.empty())
+    held.push_back(openTile(part));
   if (schedule.peels())
     held.push_back(openEnds());
   auto loads = llvm::filter_to_vector(
@@ -250,6 +276,8 @@ void Tiler::cloneElementOps(ArrayRef<Operation *> roots, Segment &segment) {
     Operation *copy = clone(op, segment.values);
     if (auto effect = dyn_cast<Effect>(copy))
       addCondition(effect, exists);
+    if (auto access = dyn_cast<MemoryAccess>(op); buffers.contains(access))
+      redirect(access, cast<MemoryAccess>(copy), segment);
     if (op == mainAccess && schedule.peels() && segment.isVector)
       cast<MemoryAccess>(copy).setAlignment(
           getVectorAlignment(mainAccess, schedule.vector));

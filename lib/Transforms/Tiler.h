@@ -8,6 +8,7 @@
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/MapVector.h"
 
 namespace mlir::opk::kernel {
 
@@ -24,13 +25,19 @@ private:
     IRMapping values;
     bool isVector;
   };
+  /// Where a block keeps its share of an access's elements. They start `phase`
+  /// in, so as to be aligned where those in global memory are.
+  struct Buffer {
+    Value scratch;
+    Expr phase;
+  };
   using State = Reducer::State;
   using States = SmallVector<State>;
 
   // Tiler.cpp: blocks, rows, and sweeps over them.
   void createLaunch(Expr residentTiles);
   Expr placeBlock(Expr rowTiles);
-  void buildRow(Expr rowTile);
+  void buildRows(Expr first, Expr limit, bool allExist);
   void holdRow(ArrayRef<Operation *> firstSweep);
   Expr getMisalignment();
   Segment openTile(Expr number, bool isFull = false);
@@ -50,9 +57,16 @@ private:
   void stage(ArrayRef<Operation *> loads);
   void prefetch(LoadOp load, Segment &segment);
 
+  // TileBuffers.cpp: short rows that pass through shared memory.
+  void buildBufferedRows(Expr block);
+  void holdSharedLoads();
+  void copyBuffers(bool areStores, Expr start, Expr count);
+  void redirect(MemoryAccess original, MemoryAccess copy, Segment &segment);
+
   // TileSums.cpp: sums down the columns.
   Value tally(StoreSumOp sum);
   void storeTally(StoreSumOp sum, Value total);
+  void storeBlockTallies();
 
   // TileCounts.cpp: counts and picks.
   void forEachOfBlock(Expr count, function_ref<void(Expr)> build);
@@ -63,6 +77,7 @@ private:
 
   // TileScans.cpp.
   void scanRow(ScanOp scan, ArrayRef<Operation *> outputs);
+  bool scansAlone() const;
   State scanTile(ScanOp scan, ArrayRef<Operation *> outputs, Expr number,
                  State carry);
   std::pair<State, State> exchangePrefix(ScanOp scan, const State &own);
@@ -107,7 +122,12 @@ private:
   Expr begin, end;
   /// The segments of a held row, which last from one sweep to the next.
   SmallVector<Segment, 2> held;
-  /// The shared memory of each count and pick.
+  /// The first row of a buffered block, and its buffer for each dense access.
+  Expr firstBuffered;
+  llvm::MapVector<MemoryAccess, Buffer> buffers;
+  /// The blocks of a row that are adjacent in the grid.
+  Expr adjacentParts;
+  /// The shared memory of each count, pick and sum down the columns.
   DenseMap<Operation *, Value> counters;
 };
 

@@ -2,14 +2,16 @@
 
 #include "VectorAccesses.h"
 
-#include "Builders.h"
-
+#include "opk/Dialect/Kernel/Schedule.h"
 #include "opk/Dialect/Plan/PlanOps.h"
+#include "opk/Support/Builders.h"
 
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::opk;
+
+using kernel::wordBytes;
 
 /// How many elements past an aligned address the span starts.
 static Expr getMisalignment(ImplicitLocOpBuilder &b, const Span &span) {
@@ -31,6 +33,12 @@ static Value loadVector(ImplicitLocOpBuilder &b, const Span &span, int64_t lane,
   return kernel::LoadOp::create(
       b, VectorType::get(width, getElementTypeOrSelf(span.buffer)), span.buffer,
       (span.offset + lane).get(), condition, b.getI64IntegerAttr(alignment));
+}
+
+static Value loadElements(ImplicitLocOpBuilder &b, const Span &span) {
+  return pack(b, llvm::map_to_vector(llvm::seq(span.width), [&](int64_t lane) {
+                return loadElement(b, span, lane);
+              }));
 }
 
 /// Loads 16-bit elements as words. A span that starts in the middle of one has
@@ -84,24 +92,70 @@ static Value loadUnalignedHalves(ImplicitLocOpBuilder &b, const Span &span,
       pack(b, ArrayRef(pieces).drop_back()));
 }
 
-Value mlir::opk::loadSpan(ImplicitLocOpBuilder &b, const Span &span) {
+/// Loads the aligned pairs of words that the span lies in, unless they would
+/// pass an end of the buffer. These too are shifted only after the branches.
+static Value loadCovered(ImplicitLocOpBuilder &b, Span span) {
+  span.alignment = 2 * wordBytes;
+  int64_t bytes = plan::getElementBytes(span.buffer.getType()),
+          unit = span.alignment / bytes, count = span.width * bytes / wordBytes;
+  auto wordsOf = [&](int64_t n) { return VectorType::get(n, b.getI32Type()); };
+  auto cast = [&](Type type, Value lanes) -> Value {
+    return vector::BitCastOp::create(b, type, lanes);
+  };
+  Expr misalignment = getMisalignment(b, span), isShifted = ne(misalignment, 0);
+  Span cover = span;
+  cover.offset = span.offset - misalignment.to(span.offset.getType());
+  Expr isInside =
+      !isShifted |
+      isBelow(cover.offset,
+              max(plan::getReach(b, span.buffer) - (span.width + unit - 1), 0));
+  auto covering = [&] {
+    return SmallVector<Value>{
+        cast(wordsOf(count),
+             loadVector(b, cover, 0, span.width, span.alignment)),
+        cast(wordsOf(2), loadVector(b, cover, span.width, unit, span.alignment,
+                                    isShifted))};
+  };
+  auto piecewise = [&] {
+    return SmallVector<Value>{cast(wordsOf(count), loadElements(b, span)),
+                              Expr::constant(b, wordsOf(2), 0)};
+  };
+  SmallVector<Expr> words;
+  for (Value part : buildIf(span.condition & isInside, covering,
+                            [&] { return buildIf(span.condition, piecewise); }))
+    words.append(
+        toExprs(b, vector::ToElementsOp::create(b, part).getResults()));
+
+  Expr shift = select(isInside, misalignment * bytes, 0);
+  for (int64_t i : llvm::seq(count + 1))
+    words[i] = select(shift >= wordBytes, words[i + 1], words[i]);
+  if (bytes < wordBytes)
+    for (int64_t i : llvm::seq(count))
+      words[i] = {b,
+                  LLVM::FshrOp::create(b, words[i + 1], words[i], shift * 8)};
+  return cast(VectorType::get(span.width, getElementTypeOrSelf(span.buffer)),
+              pack(b, toValues(ArrayRef(words).take_front(count))));
+}
+
+Value mlir::opk::loadSpan(ImplicitLocOpBuilder &b, const Span &span,
+                          bool sparesCache) {
   if (span.isAligned)
     return loadVector(b, span, 0, span.width, span.alignment,
                       unlessTrue(span.condition));
+  Type element = getElementTypeOrSelf(span.buffer);
+  int64_t bytes = plan::getElementBytes(element);
+  if (span.alignment == kernel::maxAccessBytes && !element.isInteger(1) &&
+      sparesCache && bytes <= wordBytes)
+    return loadCovered(b, span);
   Expr misalignment = getMisalignment(b, span);
-  if (plan::getElementBytes(span.buffer.getType()) == 2 && span.width > 2)
+  if (bytes == 2 && span.width > 2)
     return loadUnalignedHalves(b, span, misalignment);
 
   auto whole = [&] {
     return SmallVector<Value>{
         loadVector(b, span, 0, span.width, span.alignment)};
   };
-  auto piecewise = [&] {
-    return SmallVector<Value>{
-        pack(b, llvm::map_to_vector(llvm::seq(span.width), [&](int64_t lane) {
-               return loadElement(b, span, lane);
-             }))};
-  };
+  auto piecewise = [&] { return SmallVector<Value>{loadElements(b, span)}; };
   return buildIf(span.condition,
                  [&] { return buildIf(eq(misalignment, 0), whole, piecewise); })
       .front();

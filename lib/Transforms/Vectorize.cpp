@@ -1,18 +1,34 @@
 //===- Vectorize.cpp - Tiles of vectors -----------------------------------===//
 
-#include "Builders.h"
 #include "Launches.h"
 #include "VectorAccesses.h"
 
 #include "opk/Dialect/Kernel/AccessPattern.h"
+#include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Kernel/Reducer.h"
+#include "opk/Support/Builders.h"
 #include "opk/Transforms/Passes.h"
+
+#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::opk {
 #define GEN_PASS_DEF_VECTORIZEPASS
 #include "opk/Transforms/Passes.h.inc"
 
 using namespace kernel;
+
+/// How many buffers `launch` loads vectors from.
+static size_t countStreams(gpu::LaunchOp launch) {
+  DenseSet<Value> buffers;
+  launch.walk([&](TileOp tile) {
+    if (tile.getVector() == 1)
+      return;
+    for (Operation *op : getDependents(tile.getPosition()))
+      if (auto load = dyn_cast<LoadOp>(op))
+        buffers.insert(load.getBuffer());
+  });
+  return buffers.size();
+}
 
 namespace {
 /// Data becomes vectors. A value that follows from the position alone stays a
@@ -21,7 +37,9 @@ namespace {
 class Vectorizer {
 public:
   Vectorizer(gpu::LaunchOp launch, const Schedule &schedule)
-      : b(launch.getLoc(), launch), schedule(schedule), width(schedule.vector) {
+      : b(launch.getLoc(), launch), schedule(schedule), width(schedule.vector),
+        swampsCache(countStreams(launch) > 2 &&
+                    (!schedule.sharesWarps() || schedule.threads == warpSize)) {
   }
   LogicalResult vectorize(Block &block);
 
@@ -46,11 +64,19 @@ private:
   void vectorizeReport(ReportOp report);
   void widenInPlace(Operation *op, MutableOperandRange operands,
                     ValueRange results);
+  LogicalResult vectorizeLoop(scf::ForOp loop);
+  void vectorizeCollective(Operation *op);
+  void vectorizeEffect(Effect op);
+  void vectorizeOffset(OffsetOp offset);
+  LogicalResult vectorizeArithmetic(Operation *op);
   LogicalResult vectorize(Operation *op);
 
   ImplicitLocOpBuilder b;
   const Schedule &schedule;
   int64_t width;
+  /// Unaligned loads in small pieces would be too many for the L1 cache. What
+  /// short rows share takes few of its lines.
+  bool swampsCache;
   /// For each first lane of a value that follows from a position, that
   /// position.
   DenseMap<Value, Value> positions;
@@ -266,7 +292,10 @@ void Vectorizer::vectorizeLoad(LoadOp load) {
   };
 
   offer(plan.contiguous, plan.uniform.isFalse() && !plan.gathers,
-        [&](Expr when) { return loadSpan(b, getSpan(load, plan, when)); });
+        [&](Expr when) {
+          return loadSpan(b, getSpan(load, plan, when),
+                          swampsCache && !plan.gathers);
+        });
   offer(plan.uniform, !plan.gathers,
         [&](Expr when) { return loadBroadcast(load, plan, when); });
   offer(Expr::boolean(b, plan.gathers), true,
@@ -288,12 +317,14 @@ void Vectorizer::vectorizeStore(StoreOp store) {
 
 /// Faults are rare, so all the lanes share one branch.
 void Vectorizer::vectorizeReport(ReportOp report) {
-  Expr any = Expr::boolean(b, false);
-  for (int64_t lane : llvm::seq(width)) {
-    DenseMap<Value, Value> known;
-    any = any | Expr(b, getLane(report->getOperand(0), lane, known));
-  }
-  buildEachLane(report, getUniformCondition(report) & any);
+  buildWhen(getUniformCondition(report), [&] {
+    Expr any = Expr::boolean(b, false);
+    for (int64_t lane : llvm::seq(width)) {
+      DenseMap<Value, Value> known;
+      any = any | Expr(b, getLane(report->getOperand(0), lane, known));
+    }
+    buildEachLane(report, any);
+  });
 }
 
 void Vectorizer::widenInPlace(Operation *op, MutableOperandRange operands,
@@ -305,85 +336,108 @@ void Vectorizer::widenInPlace(Operation *op, MutableOperandRange operands,
     result.setType(VectorType::get(width, getElementTypeOrSelf(result)));
 }
 
-LogicalResult Vectorizer::vectorize(Operation *op) {
-  // Where the lanes are rows, each keeps a state of its own.
-  bool lanesAreRows = !schedule.isRowOriented();
-  b.setInsertionPoint(op);
-  b.setLoc(op->getLoc());
+LogicalResult Vectorizer::vectorizeLoop(scf::ForOp loop) {
+  if (schedule.isRowOriented())
+    return vectorize(*loop.getBody());
+  widenInPlace(loop, loop.getInitArgsMutable(),
+               llvm::to_vector(
+                   llvm::concat<Value>(ValueRange(loop.getResults()),
+                                       ValueRange(loop.getRegionIterArgs()))));
+  if (failed(vectorize(*loop.getBody())))
+    return failure();
+  auto yield = cast<scf::YieldOp>(loop.getBody()->getTerminator());
+  widenInPlace(yield, yield.getResultsMutable(), {});
+  return success();
+}
 
-  if (auto tile = dyn_cast<TileOp>(op)) {
-    if (tile.getVector() > 1)
-      positions[tile.getPosition()] = tile.getPosition();
-  } else if (auto loop = dyn_cast<scf::ForOp>(op)) {
-    if (lanesAreRows)
-      widenInPlace(loop, loop.getInitArgsMutable(),
-                   llvm::to_vector(llvm::concat<Value>(
-                       ValueRange(loop.getResults()),
-                       ValueRange(loop.getRegionIterArgs()))));
-    if (failed(vectorize(*loop.getBody())))
-      return failure();
-    if (auto yield = cast<scf::YieldOp>(loop.getBody()->getTerminator());
-        lanesAreRows)
-      widenInPlace(yield, yield.getResultsMutable(), {});
-  } else if (auto accumulate = dyn_cast<AccumulateOp>(op)) {
-    if (lanesAreRows)
-      widenInPlace(op, accumulate.getInitialMutable(), op->getResults());
-    if (lanesAreRows || varies(accumulate.getPosition()))
-      widenInPlace(op, accumulate.getValuesMutable(), {});
-  } else if (auto exchange = dyn_cast<ExchangeOp>(op)) {
-    if (lanesAreRows || varies(exchange.getValues().front()))
-      widenInPlace(op, exchange.getValuesMutable(), op->getResults());
-  } else if (auto prefix = dyn_cast<PrefixOp>(op)) {
-    if (lanesAreRows)
-      widenInPlace(op, prefix.getInitialMutable(), {});
-    widenInPlace(op, prefix.getValuesMutable(), op->getResults());
-  } else if (isa<ExchangePrefixOp, SendOp, ReceiveOp>(op)) {
-    // The values are the first operands.
-    if (lanesAreRows)
-      widenInPlace(
-          op,
-          {op, 0, op->getNumOperands() - (isa<ExchangePrefixOp>(op) ? 0 : 3)},
-          op->getResults());
-  } else if (auto branch = dyn_cast<scf::IfOp>(op)) {
-    return vectorize(*branch.thenBlock());
-  } else if (isa<scf::YieldOp, PrefetchOp>(op) ||
-             llvm::none_of(op->getOperands(),
-                           [&](Value v) { return varies(v); })) {
-    return success();
-  } else if (auto effect = dyn_cast<Effect>(op)) {
-    if (auto load = dyn_cast<LoadOp>(op))
-      vectorizeLoad(load);
-    else if (auto store = dyn_cast<StoreOp>(op))
-      vectorizeStore(store);
-    else if (auto report = dyn_cast<ReportOp>(op))
-      vectorizeReport(report);
-    else
-      buildEachLane(op, getUniformCondition(effect));
-    op->erase();
-  } else if (auto tally = dyn_cast<TallyOp>(op)) {
-    widenInPlace(op, tally.getValueMutable(), op->getResults());
-  } else if (auto offset = dyn_cast<OffsetOp>(op)) {
-    LaneSteps plan = planLaneSteps(b, offset, schedule);
-    if (!plan.isUniform)
-      positions[offset] = positions.lookup(offset.getPosition());
-    if (plan.isLinear)
-      steps[offset] = offset.getStrides().back();
-    if (plan.straddles)
-      findCrossing(offset);
-  } else if (!op->hasTrait<OpTrait::Elementwise>()) {
+/// Where the lanes are rows, each keeps a state of its own.
+void Vectorizer::vectorizeCollective(Operation *op) {
+  bool lanesAreRows = !schedule.isRowOriented();
+  TypeSwitch<Operation *>(op)
+      .Case([&](AccumulateOp accumulate) {
+        if (lanesAreRows)
+          widenInPlace(op, accumulate.getInitialMutable(), op->getResults());
+        if (lanesAreRows || varies(accumulate.getPosition()))
+          widenInPlace(op, accumulate.getValuesMutable(), {});
+      })
+      .Case([&](PrefixOp prefix) {
+        if (lanesAreRows)
+          widenInPlace(op, prefix.getInitialMutable(), {});
+        widenInPlace(op, prefix.getValuesMutable(), op->getResults());
+      })
+      .Case<ExchangeOp, ExchangePrefixOp, SendOp>([&](auto exchange) {
+        if (lanesAreRows)
+          widenInPlace(op, exchange.getValuesMutable(), op->getResults());
+      })
+      .Case([&](ReceiveOp) {
+        if (lanesAreRows)
+          widenInPlace(op, {op, 0, 0}, op->getResults());
+      });
+}
+
+void Vectorizer::vectorizeEffect(Effect op) {
+  TypeSwitch<Operation *>(op)
+      .Case([&](LoadOp load) { vectorizeLoad(load); })
+      .Case([&](StoreOp store) { vectorizeStore(store); })
+      .Case([&](ReportOp report) { vectorizeReport(report); })
+      .Default(
+          [&](Operation *) { buildEachLane(op, getUniformCondition(op)); });
+  op.erase();
+}
+
+void Vectorizer::vectorizeOffset(OffsetOp offset) {
+  LaneSteps plan = planLaneSteps(b, offset, schedule);
+  if (!plan.isUniform)
+    positions[offset] = positions.lookup(offset.getPosition());
+  if (plan.isLinear)
+    steps[offset] = offset.getStrides().back();
+  if (plan.straddles)
+    findCrossing(offset);
+}
+
+LogicalResult Vectorizer::vectorizeArithmetic(Operation *op) {
+  if (!op->hasTrait<OpTrait::Elementwise>())
     return op->emitOpError("cannot be vectorised");
-  } else if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>)) {
+  if (llvm::none_of(op->getOperandTypes(), llvm::IsaPred<VectorType>)) {
     Value position = positions.lookup(
         *llvm::find_if(op->getOperands(), [&](Value v) { return varies(v); }));
     for (Value result : op->getResults())
       positions[result] = position;
-  } else {
-    op->replaceAllUsesWith(cloneElementwise(
-        b, op, llvm::map_to_vector(op->getOperands(), [&](Value v) {
-          return getVector(v);
-        })));
-    op->erase();
+    return success();
   }
+  op->replaceAllUsesWith(cloneElementwise(
+      b, op, llvm::map_to_vector(op->getOperands(), [&](Value v) {
+        return getVector(v);
+      })));
+  op->erase();
+  return success();
+}
+
+LogicalResult Vectorizer::vectorize(Operation *op) {
+  b.setInsertionPoint(op);
+  b.setLoc(op->getLoc());
+  if (auto loop = dyn_cast<scf::ForOp>(op))
+    return vectorizeLoop(loop);
+  if (auto branch = dyn_cast<scf::IfOp>(op))
+    return vectorize(*branch.thenBlock());
+  if (auto tile = dyn_cast<TileOp>(op); tile && tile.getVector() > 1)
+    positions[tile.getPosition()] = tile.getPosition();
+  if (isa<Reduction, SendOp, ReceiveOp>(op)) {
+    vectorizeCollective(op);
+    return success();
+  }
+  if (isa<TileOp, scf::YieldOp, PrefetchOp>(op) ||
+      llvm::none_of(op->getOperands(), [&](Value v) { return varies(v); }))
+    return success();
+
+  if (auto effect = dyn_cast<Effect>(op))
+    vectorizeEffect(effect);
+  else if (auto tally = dyn_cast<TallyOp>(op))
+    widenInPlace(op, tally.getValueMutable(), op->getResults());
+  else if (auto offset = dyn_cast<OffsetOp>(op))
+    vectorizeOffset(offset);
+  else
+    return vectorizeArithmetic(op);
   return success();
 }
 

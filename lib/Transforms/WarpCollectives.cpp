@@ -2,10 +2,10 @@
 
 #include "WarpCollectives.h"
 
-#include "Builders.h"
 #include "Words.h"
 
 #include "opk/Dialect/Kernel/Schedule.h"
+#include "opk/Support/Builders.h"
 
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"

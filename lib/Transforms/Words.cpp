@@ -2,7 +2,7 @@
 
 #include "Words.h"
 
-#include "Builders.h"
+#include "opk/Support/Builders.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"

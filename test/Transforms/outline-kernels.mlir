@@ -84,3 +84,21 @@ func.func @globals(%n: index) {
   } {kernel.schedule = #kernel.schedule<scope = block>, kernel.label = "k"}
   return
 }
+
+// -----
+
+// CHECK-LABEL: func @what_follows_from_constants_is_no_parameter
+// CHECK:         gpu.func @opk_store_0(%{{.*}}: !llvm.ptr<1>) kernel
+// CHECK:           arith.constant 7 : i64
+func.func @what_follows_from_constants_is_no_parameter(%y: memref<1xi64>) {
+  %c1 = arith.constant 1 : index
+  %c7 = arith.constant 7 : index
+  %seven = arith.index_cast %c7 : index to i64
+  %pointer = plan.pointer %y : memref<1xi64>
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %c1, %gy = %c1, %gz = %c1)
+             threads(%tx, %ty, %tz) in (%sx = %c1, %sy = %c1, %sz = %c1) {
+    llvm.store %seven, %pointer : i64, !llvm.ptr<1>
+    gpu.terminator
+  } {kernel.label = "store", kernel.schedule = #kernel.schedule<scope = thread>}
+  return
+}

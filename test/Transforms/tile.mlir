@@ -117,9 +117,10 @@ func.func @wide_indices(%x: !m) -> !m {
 // CHECK:           scf.for
 // CHECK:             kernel.prefetch
 // CHECK:             %[[TOTAL:.*]] = kernel.tally
-// CHECK:             scf.if
-// CHECK-NEXT:          %[[OF_BLOCK:.*]] = kernel.exchange across_rows %[[TOTAL]]
-// CHECK:               kernel.store %[[OF_BLOCK]]
+// CHECK:             kernel.store %[[TOTAL]], %[[SUMS:[0-9]+]]
+// CHECK:           gpu.barrier
+// CHECK:             kernel.load %[[SUMS]]
+// CHECK:             kernel.store
 func.func @persistent_blocks_loop_over_rows(%x: !m, %s: !rows, %dy: !m) -> (!m, !columns) {
   %dx, %dscale, %dbias = opk.layer_norm_grad %x, %s, %s, %dy
       {opk.schedule = #kernel.schedule<scope = warp, unroll = 4, threads = 32, rows = 2, persistent = 8>}
@@ -146,4 +147,21 @@ func.func @only_a_columns_last_tile_is_tested(%x: tensor<100x6xf32>) -> !rows {
       #kernel.schedule<scope = block, orientation = column, streamed = true, unroll = 16, threads = 2, rows = 6>}
       : (tensor<100x6xf32>) -> !rows
   return %y : !rows
+}
+
+// CHECK-LABEL: func @short_rows_are_buffered
+// CHECK:         %[[IN:.*]] = kernel.scratch[] : memref<388xf32>
+// CHECK:         %[[OUT:.*]] = kernel.scratch[] : memref<388xf32>
+// CHECK:           %[[VECTOR:.*]] = kernel.load {{.*}} align 16 : memref<3000xf32> -> vector<4xf32>
+// CHECK:           kernel.store %[[VECTOR]], %[[IN]]
+// CHECK:         gpu.barrier
+// CHECK:         scf.for
+// CHECK:           kernel.load %[[IN]]{{.*}} -> f32
+// CHECK:           kernel.store %{{.*}}, %[[OUT]]
+// CHECK:         gpu.barrier
+// CHECK:           kernel.load %[[OUT]]{{.*}} -> vector<4xf32>
+func.func @short_rows_are_buffered(%x: tensor<1000x3xf32>) -> tensor<1000x3xf32> {
+  %y = opk.softmax %x {axis = 1, opk.schedule = #kernel.schedule<scope = thread, unroll = 3, rows = 64, buffered = 1536>}
+      : (tensor<1000x3xf32>) -> tensor<1000x3xf32>
+  return %y : tensor<1000x3xf32>
 }

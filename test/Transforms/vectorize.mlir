@@ -66,6 +66,32 @@ func.func @broadcast_at_launch(%x: !buffer, %y: !buffer, %n: index, %end: i32, %
   return
 }
 
+// With three loads that may be unaligned, each takes the aligned words that cover it, unless
+// they pass an end of the buffer.
+// CHECK-LABEL: func @shifted
+// CHECK:         scf.if
+// CHECK:           kernel.load {{.*}} align 8 : {{.*}} -> vector<4xf32>
+// CHECK:           kernel.load {{.*}} if {{.*}} align 8 : {{.*}} -> vector<2xf32>
+// CHECK:         } else {
+// CHECK-COUNT-4:   kernel.load {{.*}} -> f32
+// CHECK:         kernel.store {{.*}} align 16 : vector<4xf32>
+// CHECK-NOT:     kernel.store
+func.func @shifted(%x: !buffer, %w: !buffer, %b: !buffer, %y: !buffer, %n: index, %end: i32) {
+  %c1 = arith.constant 1 : index
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n)
+             threads(%tx, %ty, %tz) in (%sx = %n, %sy = %n, %sz = %n) {
+    %j, %valid = kernel.tile %end to %end threads %end along x vector 4 unroll 1 : i32
+    %at = kernel.offset %j in[%n] by[%c1] : i32
+    %0 = kernel.load %x[%at] : !buffer -> f32
+    %1 = kernel.load %w[%at] : !buffer -> f32
+    %2 = kernel.load %b[%at] : !buffer -> f32
+    %v = math.fma %0, %1, %2 : f32
+    kernel.store %v, %y[%at] : f32 -> !buffer
+    gpu.terminator
+  } {kernel.schedule = #kernel.schedule<scope = block, access = shifted, vector = 4>}
+  return
+}
+
 // Peeling aligns the store, so only the load tests its address.
 // CHECK-LABEL: func @peeled
 // CHECK:         plan.address %arg0

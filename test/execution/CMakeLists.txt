@@ -13,6 +13,7 @@ opk_add_library(OpkExecutionHarness Harness.cpp NO_MLIR
 set(tests
     AlgorithmTest.cpp
     BroadcastGradientTest.cpp
+    BufferedTest.cpp
     ConditionalTest.cpp
     CopyTest.cpp
     DataErrorTest.cpp

@@ -97,6 +97,25 @@ TEST_P(KthValue, StaticShapes) {
   }
 }
 
+TEST_P(KthValue, EveryKOfAShortStaticAxis) {
+  for (auto [length, axis] : {std::pair(3, 1), {16, 0}, {17, 1}}) {
+    Shape shape = {int64_t(4) * orderCount, int64_t(4) * orderCount};
+    shape[axis] = length;
+    std::string result = formatExtents({int64_t(4) * orderCount});
+    Program program(
+        oneOp("opk.kthvalue %a k(%b) {axis = " + std::to_string(axis) + "}",
+              {formatExtents(shape) + "$T", hostI64},
+              {result + "$T", result + "i64"}),
+        type);
+    auto ordinals = llvm::seq_inclusive<int64_t>(1, length);
+    Tensor special = getSpecialValues(type), mixed({type, shape});
+    for (int64_t i = 0; i < mixed.size(); ++i)
+      mixed.setBits(i, special.getBits(i * i / 3 % special.size()));
+    for (const Tensor &x : {makeOrders(shape, type, axis), mixed})
+      checkEachK(program, x, {ordinals.begin(), ordinals.end()});
+  }
+}
+
 TEST(KthValueAxes, DynamicMiddleAxis) {
   Program program(oneOp("opk.kthvalue %a k(%b) {axis = -2}",
                         {"?x?x?xf32", hostI64}, {"?x?xf32", "?x?xi64"}));

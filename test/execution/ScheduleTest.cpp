@@ -88,6 +88,8 @@ void sweepSumBack(const BuildOptions &options = {}) {
   // The summed axes lie on both sides of a kept one.
   families.emplace_back(
       [](int64_t m, int64_t n) { return Shapes{{1, m, 1}, {2, m, n}}; });
+  families.emplace_back(
+      [](int64_t m, int64_t n) { return Shapes{{1, m, 1}, {n, m, 3}}; });
   checkEverySchedule(Program(oneOp("opk.expand_as_grad %a, %b",
                                    {"?x?x?x$T", "?x?x?x$T"}, {"?x?x?x$T"}),
                              I32, options),

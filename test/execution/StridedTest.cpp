@@ -51,6 +51,10 @@ TEST(StridedOps, TakeSeveralDimensionsAsOne) {
   checkOp("opk.layer_norm %a scale(%b) {begin_norm_axis = 2}",
           {"3x4x5x24xf32", "5x24xf32"}, {"3x4x5x24xf32", "3x4xf32", "3x4xf32"},
           {{}});
+  // Unaligned loads of this many tensors reach past their own elements.
+  checkOp("opk.layer_norm %a scale(%b) bias(%c)",
+          {"5x1027xf16", "1027xf16", "1027xf16"},
+          {"5x1027xf16", "5xf32", "5xf32"}, {{}});
   checkOp("opk.reshape %a {shape = [-1, 6]}", {"?x?x?xi8"}, {"?x6xi8"},
           {{{3, 4, 10}}});
   checkOp("opk.reduce_sum %a", {"?x?xi32"}, {"i32"}, {{{700, 129}}});

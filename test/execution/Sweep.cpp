@@ -3,6 +3,7 @@
 #include "Sweep.h"
 
 #include "llvm/ADT/STLExtras.h"
+#include "llvm/Support/MathExtras.h"
 
 #include <set>
 
@@ -16,7 +17,8 @@ constexpr int64_t maxBytes = int64_t(16) << 20;
 struct Case {
   const ShapeFamily *family;
   int64_t rows, width;
-  bool isMisaligned;
+  /// As in a `Layout`.
+  uint32_t misaligned;
   /// The kernels that are launched, and the shapes of their blocks.
   std::string launches = {};
   std::vector<std::string> kernels = {};
@@ -74,7 +76,7 @@ public:
 
   /// Plans every pair of sizes, and notes the cases worth running.
   llvm::Error explore(const ShapeFamily &family, bool isRagged,
-                      bool isMisaligned) {
+                      uint32_t misaligned) {
     std::vector<int64_t> widths =
         (options.ofMatrices ? getMatrixWidths : getWidths)(getVectorWidth(type),
                                                            isRagged);
@@ -86,7 +88,7 @@ public:
         if (rows > (options.ofMatrices ? getMaxBatch(width, maxElements)
                                        : maxElements / width))
           break;
-        Case next = {&family, rows, width, isMisaligned};
+        Case next = {&family, rows, width, misaligned};
         if (llvm::Error error = plan(next))
           return error;
         note(next, isRagged);
@@ -103,11 +105,11 @@ public:
 
   /// Runs the cases, and gives the kernels that they launched.
   std::set<std::string> run() {
-    std::map<std::tuple<int64_t, int64_t, bool, const ShapeFamily *>, Case>
+    std::map<std::tuple<int64_t, int64_t, uint32_t, const ShapeFamily *>, Case>
         cases;
     for (const Case &next : llvm::make_second_range(smallest))
       cases.insert(
-          {{next.width, next.rows, next.isMisaligned, next.family}, next});
+          {{next.width, next.rows, next.misaligned, next.family}, next});
 
     std::set<std::string> launched;
     Scenario scenario = {.multiprocessorCount = multiprocessorCount};
@@ -116,7 +118,7 @@ public:
           makeArguments(program, (*next.family)(next.rows, next.width));
       if (options.prepare)
         options.prepare(arguments);
-      scenario.layout.misaligned = next.isMisaligned ? allTensors : 0;
+      scenario.layout.misaligned = next.misaligned;
       scenario.reverseOrder = !scenario.reverseOrder;
       ++scenario.seed;
       for (const host::LaunchRecord &launch :
@@ -145,10 +147,13 @@ private:
       address += uintptr_t(1) << 32;
       return reinterpret_cast<void *>(address + offset); // NOLINT
     };
+    uint32_t misaligned = next.misaligned;
     for (host::Operand &operand :
-         llvm::concat<host::Operand>(call->arguments, call->results))
+         llvm::concat<host::Operand>(call->arguments, call->results)) {
       operand.data =
-          place(next.isMisaligned ? getByteWidth(operand.spec.type) : 0);
+          place(misaligned & 1 ? getByteWidth(operand.spec.type) : 0);
+      misaligned >>= 1;
+    }
     call->workspace = place(OPK_WORKSPACE_ALIGNMENT);
     if (llvm::Error error = function.launch(*call))
       return error;
@@ -179,7 +184,7 @@ private:
                    next);
     if (!getFlags().smallestShapes && next.rows > 1)
       keepSmallest(next.launches + (isRagged ? "ragged " : "") +
-                       (next.isMisaligned ? "misaligned " : "") +
+                       (next.misaligned ? "misaligned " : "") +
                        std::to_string(reinterpret_cast<uintptr_t>(next.family)),
                    next);
   }
@@ -223,10 +228,12 @@ void checkEverySchedule(const Program &program,
                  .multiprocessorCount = multiprocessorCount,
                  .isDryRun = true});
   getDevice().takeLaunches();
+  auto allArguments = llvm::maskTrailingOnes<uint32_t>(
+      program.getFunction().getArguments().size());
   for (const ShapeFamily &family : families)
     for (bool isRagged : {false, true})
-      for (bool isMisaligned : {false, true})
-        ASSERT_SUCCEEDS(sweep.explore(family, isRagged, isMisaligned));
+      for (uint32_t misaligned : {uint32_t(0), allTensors, allArguments})
+        ASSERT_SUCCEEDS(sweep.explore(family, isRagged, misaligned));
 
   std::set<std::string> launched = sweep.run();
   if (testing::Test::HasFailure())

@@ -23,7 +23,7 @@ static std::string getFamily(StringRef schedule) {
   SmallVector<StringRef> words;
   for (StringRef field : llvm::split(schedule, ", ")) {
     auto [key, value] = field.split(" = ");
-    if (value == "true" || key == "persistent")
+    if (value == "true" || key == "persistent" || key == "buffered")
       words.push_back(key);
     else if (key == "index")
       words.push_back("64-bit");

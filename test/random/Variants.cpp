@@ -4,7 +4,7 @@
 
 #include "Environment.h"
 
-#include "opk/Dialect/Kernel/Schedule.h"
+#include "opk/Dialect/Kernel/AccessPattern.h"
 #include "opk/Host/Error.h"
 #include "opk/Target/ModuleWriter.h"
 #include "opk/Transforms/Passes.h"
@@ -70,6 +70,15 @@ void forceSchedules(func::FuncOp function, unsigned architecture,
   for (kernel::RunOp run : collect<kernel::RunOp>(function)) {
     SmallVector<kernel::ScheduleAttr> offered =
         trySpecializing(run, architecture, hideExtents);
+    // Hidden extents also hide that rows are dense.
+    if (!kernel::getDenseAccesses(run).accesses.empty())
+      for (kernel::Schedule buffered :
+           {kernel::Schedule{.scope = kernel::Scope::Thread,
+                             .streamed = true,
+                             .unroll = 4,
+                             .buffered = 4096},
+            {.scope = kernel::Scope::Warp, .unroll = 8, .buffered = 4096}})
+        offered.push_back(buffered.toAttr(run.getContext()));
     for (int i = 0; i < attempts && !offered.empty(); ++i) {
       auto write = [schedule = offered[engine() % offered.size()]](
                        kernel::RunOp on) { on.setScheduleAttr(schedule); };

@@ -166,26 +166,6 @@ ArrayAttr getConstants(Builder &b, ArrayRef<Expr> constants);
 Expr getLowest(Expr x);
 Expr getHighest(Expr x);
 
-/// The decomposition of each kind of op.
-class Decompositions {
-public:
-  Decompositions();
-
-  template <typename OpTy>
-  void add(void (*decompose)(OpTy, KernelBuilder &)) {
-    table[OpTy::getOperationName()] = [decompose](Operation *op,
-                                                  KernelBuilder &k) {
-      decompose(cast<OpTy>(op), k);
-    };
-  }
-
-  /// Fails if `op` has no decomposition.
-  LogicalResult apply(Operation *op, KernelBuilder &k) const;
-
-private:
-  llvm::StringMap<std::function<void(Operation *, KernelBuilder &)>> table;
-};
-
 /// Opens a kernel over the dimensions of `shape` that are not known to be 1,
 /// and moves `b` into it. With `keepsRow`, the last reduced one stays anyway.
 std::pair<kernel::RunOp, Point>

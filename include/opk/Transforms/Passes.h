@@ -30,6 +30,11 @@ struct PipelineOptions {
   bool oneModule = false;
 };
 
+/// From scheduled kernels to `gpu.func`s: all of them, or `mostKernels` of each
+/// function.
+void buildThreadPipeline(OpPassManager &pm, const PipelineOptions &options,
+                         unsigned mostKernels = 0);
+
 /// From an opk program to host plans and `gpu.module`s in the NVVM dialect.
 void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options);
 /// The same, and on to `gpu.binary`s.

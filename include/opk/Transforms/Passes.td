@@ -114,6 +114,19 @@ def PlanMemoryPass : Opk_FunctionPass<"opk-plan-memory"> {
   }];
 }
 
+def LowerBatchesPass : Pass<"opk-lower-batches", "::mlir::ModuleOp"> {
+  let summary = "Lowers and outlines most kernels of a large program, a batch at a time";
+  let description = [{
+    A lowered kernel takes ten times the memory, until outlining finds that it equals
+    another. So this runs the passes from `opk-tile` to `opk-outline-kernels` on one
+    batch after another, and leaves only the last to the pipeline.
+  }];
+  let options = [
+    Option<"chip", "chip", "std::string", "\"sm_90\"", "The architecture to compile for">,
+    Option<"oneModule", "one-module", "bool", "false", "As for opk-outline-kernels">,
+    Option<"least", "least", "unsigned", "2048", "The fewest kernels in a batch">];
+}
+
 def TilePass : Opk_FunctionPass<"opk-tile"> {
   let summary = "Turns each kernel into a launch whose blocks work on tiles";
   let description = [{
@@ -121,6 +134,8 @@ def TilePass : Opk_FunctionPass<"opk-tile"> {
     A held row is one tile, whose values later sweeps use again. A streamed row is a
     loop over tiles in each sweep.
   }];
+  let options = [
+    Option<"most", "most", "unsigned", "0", "If not 0, how many of a function's kernels to tile">];
 }
 
 def VectorizePass : Opk_FunctionPass<"opk-vectorize"> {

@@ -5,6 +5,7 @@
 #include "opk/Dialect/Plan/PlanOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::opk::kernel {
@@ -83,6 +84,45 @@ MemoryAccess getMainAccess(RunOp run) {
         (!main || rank(access) > rank(main)))
       main = access;
   return main;
+}
+
+/// How many rows of `access` are interleaved, if they and its columns make one
+/// dense order that starts where the host knows.
+static std::optional<Monomial> getDensePeriod(MemoryAccess access, RunOp run) {
+  OffsetOp byRow = getOffsetAlong(access, run.getRow()),
+           byColumn = getOffsetAlong(access, run.getColumn());
+  auto isKnown = [&](Value term) {
+    return term == byRow || term == byColumn || isHostValue(term);
+  };
+  if (!byRow || !byColumn || byColumn.getStrides().size() != 1 ||
+      !llvm::all_of(getOffsetTerms(access.getIndices().front()), isKnown))
+    return std::nullopt;
+  Monomial period = Monomial::of(byColumn.getStrides().front());
+  ValueRange strides = byRow.getStrides();
+  bool interleaves = strides.size() == 2 && isOneInteger(strides.back()) &&
+                     Monomial::of(byRow.getExtents().back()) == period;
+  if ((strides.size() == 1 ? period.isOne() : interleaves) &&
+      Monomial::of(strides.front()) ==
+          period * Monomial::of(run.getExtents()[1]))
+    return period;
+  return std::nullopt;
+}
+
+DenseAccesses getDenseAccesses(RunOp run) {
+  DenseAccesses dense;
+  for (MemoryAccess access : run.getOps<MemoryAccess>()) {
+    if (!isa<LoadOp, StoreOp>(access) || access.getCondition())
+      continue;
+    std::optional<Monomial> period = getDensePeriod(access, run);
+    if (!period || (!dense.accesses.empty() && *period != dense.period))
+      continue;
+    int64_t bytes = plan::getElementBytes(access.getBuffer().getType());
+    dense.accesses.push_back(access);
+    dense.period = *period;
+    dense.widestBytes = std::max(dense.widestBytes, bytes);
+    dense.totalBytes += bytes;
+  }
+  return dense;
 }
 
 namespace {
@@ -170,7 +210,7 @@ LaneSteps planLaneSteps(ImplicitLocOpBuilder &b, OffsetOp offset,
   if (holds.isTrue())
     return {true, isStill, yes};
   // An address has more ways to hold vectors, which its access plans.
-  if (holds.isFalse() || schedule.access != Access::Aligned ||
+  if (holds.isFalse() || schedule.access > Access::Shifted ||
       (!isStill && isAddressOnly(offset)))
     return broken;
   return {true, isStill, holds};
@@ -228,7 +268,8 @@ VectorAccess planVectorAccess(ImplicitLocOpBuilder &b, MemoryAccess access,
   if (!plan.gathers)
     plan.sizesAllow = whole;
 
-  if (schedule.access > Access::Straddled || plan.contiguous.isFalse())
+  if (schedule.access > Access::Straddled || plan.contiguous.isFalse() ||
+      (schedule.access == Access::Shifted && isa<LoadOp>(access)))
     return plan;
   Expr keepsAlignment = dense.keepsAlignment;
   for (Value term : others)

@@ -30,14 +30,13 @@ Operation *KernelDialect::materializeConstant(OpBuilder &b, Attribute value,
   return arith::ConstantOp::materialize(b, value, type, loc);
 }
 
-LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
-                                   Scope scope, Orientation orientation,
-                                   Access access, bool streamed, bool staged,
-                                   bool cached, int64_t vector, int64_t unroll,
-                                   int64_t threads, int64_t rows,
-                                   int64_t blocks, int64_t maxThreads,
-                                   int64_t occupancy, int64_t persistent,
-                                   int64_t ahead, int64_t index) {
+LogicalResult
+ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError, Scope scope,
+                     Orientation orientation, Access access, bool streamed,
+                     bool staged, bool cached, int64_t vector, int64_t unroll,
+                     int64_t threads, int64_t rows, int64_t blocks,
+                     int64_t maxThreads, int64_t occupancy, int64_t persistent,
+                     int64_t ahead, int64_t buffered, int64_t index) {
   auto isBetween = [](int64_t x, int64_t low, int64_t high) {
     return low <= x && x <= high;
   };
@@ -78,6 +77,12 @@ LogicalResult ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError,
       {!staged || (isRow && !streamed && !persistent && threads && rows),
        "a staged schedule is row oriented, has its threads and rows given, and "
        "does not loop"},
+      {isBetween(buffered, 0, 1 << 15), "buffered must be at most 32768"},
+      {!buffered || (isRow && scope <= Scope::Warp && vector == 1 &&
+                     index == 32 && !staged && !persistent),
+       "a buffered schedule is row oriented, has thread or warp scope, no "
+       "vectors "
+       "and a 32-bit index, and is neither staged nor persistent"},
       {!cached || scope == Scope::Grid, "a cached schedule has grid scope"},
       {scope != Scope::Cluster || blocks <= maxClusterBlocks,
        "a cluster has at most 8 blocks"},

@@ -8,18 +8,19 @@
 namespace mlir::opk::kernel {
 
 Schedule Schedule::of(ScheduleAttr a) {
-  return {
-      a.getScope(),     a.getOrientation(), a.getAccess(), a.getStreamed(),
-      a.getStaged(),    a.getCached(),      a.getVector(), a.getUnroll(),
-      a.getThreads(),   a.getRows(),        a.getBlocks(), a.getMaxThreads(),
-      a.getOccupancy(), a.getPersistent(),  a.getAhead(),  a.getIndex()};
+  return {a.getScope(),     a.getOrientation(), a.getAccess(),
+          a.getStreamed(),  a.getStaged(),      a.getCached(),
+          a.getVector(),    a.getUnroll(),      a.getThreads(),
+          a.getRows(),      a.getBlocks(),      a.getMaxThreads(),
+          a.getOccupancy(), a.getPersistent(),  a.getAhead(),
+          a.getBuffered(),  a.getIndex()};
 }
 
 ScheduleAttr Schedule::toAttr(MLIRContext *context) const {
   return ScheduleAttr::get(context, scope, orientation, access, streamed,
                            staged, cached, vector, unroll, threads, rows,
                            blocks, maxThreads, occupancy, persistent, ahead,
-                           index);
+                           buffered, index);
 }
 
 int64_t Schedule::getBlockBound() const {
@@ -66,11 +67,22 @@ Geometry getGeometry(ImplicitLocOpBuilder &b, RunOp run) {
           get(schedule.getBlocks())};
 }
 
+Expr getBufferedRows(ImplicitLocOpBuilder &b, RunOp run,
+                     const Schedule &schedule, Geometry geometry) {
+  DenseAccesses dense = getDenseAccesses(run);
+  Expr period = max(dense.period.build(b), 1),
+       rowBytes = max(Expr(b, run.getExtents()[1]), 1) * dense.widestBytes;
+  Expr turns = max(schedule.buffered / rowBytes / geometry.rows, 1);
+  return max(turns * geometry.rows / period, 1) * period;
+}
+
 RowTiles getRowTiles(ImplicitLocOpBuilder &b, RunOp run) {
   Schedule schedule = Schedule::of(run.getScheduleAttr());
   Geometry geometry = getGeometry(b, run);
-  Expr all = ceilDiv(Expr(b, run.getExtents()[0]),
-                     geometry.rows * schedule.getRowVector());
+  Expr all =
+      ceilDiv(Expr(b, run.getExtents()[0]),
+              schedule.buffered ? getBufferedRows(b, run, schedule, geometry)
+                                : geometry.rows * schedule.getRowVector());
   if (!schedule.persistent)
     return {all, all};
   Expr blocksEach = max(
@@ -85,8 +97,12 @@ RowTiles getRowTiles(ImplicitLocOpBuilder &b, RunOp run) {
 
 Expr getTiledColumns(ImplicitLocOpBuilder &b, RunOp run,
                      const Schedule &schedule) {
-  return Expr(b, run.getExtents()[1]) +
-         (has<ScanOp>(run) && schedule.peels() ? schedule.vector - 1 : 0);
+  Expr columns(b, run.getExtents()[1]);
+  if (!schedule.peels())
+    return columns;
+  if (has<ScanOp>(run))
+    return columns + (schedule.vector - 1);
+  return max(columns - (schedule.vector - 1), min(columns, 1));
 }
 
 ScanStatus getScanStatus(ImplicitLocOpBuilder &b, ScanOp scan) {
@@ -118,6 +134,16 @@ gpu::LaunchOp openLaunch(ImplicitLocOpBuilder &b, StringRef label,
   return launch;
 }
 
+/// Whether a block can have scratch buffers of `bytes`, and what else it needs.
+static Expr fitsShared(Expr bytes) {
+  constexpr int64_t otherBytes = 4096;
+  ImplicitLocOpBuilder &b = bytes.getBuilder();
+  Expr fitsAnyCard = bytes + otherBytes <= maxStaticSharedBytes;
+  return fitsAnyCard.isTrue()
+             ? fitsAnyCard
+             : bytes + otherBytes <= Expr(b, plan::SharedLimitOp::create(b));
+}
+
 /// Whether the collectives of `run`, other than its reductions, have a way to
 /// work under `schedule`.
 static Expr suitsCollectives(ImplicitLocOpBuilder &b, RunOp run,
@@ -130,6 +156,12 @@ static Expr suitsCollectives(ImplicitLocOpBuilder &b, RunOp run,
                 (warpSize % std::max<int64_t>(s.rows, 1) == 0 &&
                  s.threads * s.rows % warpSize == 0)) &&
                (s.scope != Scope::Grid || (!s.persistent && !s.sharesWarps())));
+  int64_t sumBytes = 0;
+  for (StoreSumOp sum : run.getOps<StoreSumOp>())
+    sumBytes +=
+        s.unroll * s.vector * plan::getElementBytes(sum.getValue().getType());
+  if (sumBytes && !geometry.rows.is(1))
+    suits = fitsShared(Expr::index(b, s.getBlockBound() * sumBytes));
   if (!has<CountOp, PickOp>(run))
     return suits;
   Scope least = has<CountOp>(run) ? Scope::Block : Scope::Warp;
@@ -140,12 +172,21 @@ static Expr suitsCollectives(ImplicitLocOpBuilder &b, RunOp run,
   // A block's counters have 32 bits.
   if (s.scope != Scope::Grid)
     suits = suits & (columns <= maxNarrowIndex);
-  constexpr int64_t otherBytes = 4096;
   for (CountOp count : run.getOps<CountOp>())
-    if (Expr bytes = Expr(b, count.getBins()) * 4 + otherBytes;
-        !s.cached && !(bytes <= maxStaticSharedBytes).isTrue())
-      suits = suits & (bytes <= Expr(b, plan::SharedLimitOp::create(b)));
+    if (!s.cached)
+      suits = suits & fitsShared(Expr(b, count.getBins()) * wordBytes);
   return suits;
+}
+
+/// Whether a buffered block has rows to buffer, and room for them.
+static Expr fitsBuffers(ImplicitLocOpBuilder &b, RunOp run,
+                        const Schedule &schedule, Geometry geometry) {
+  DenseAccesses dense = getDenseAccesses(run);
+  if (dense.accesses.empty() || has<CountOp, PickOp, StoreSumOp>(run))
+    return Expr::boolean(b, false);
+  Expr columns = clamp(Expr(b, run.getExtents()[1]), 1, maxNarrowIndex);
+  return fitsShared(getBufferedRows(b, run, schedule, geometry) * columns *
+                    dense.totalBytes);
 }
 
 /// Positions must fit their type, as must the stride of an offset of one
@@ -223,6 +264,8 @@ Guard buildGuard(ImplicitLocOpBuilder &b, RunOp run, const Schedule &schedule,
   if (schedule.scope == Scope::Grid && !takesTickets && !rows.is(1) &&
       (schedule.blocks || !schedule.streamed))
     require(geometry.blocks <= maxGridY);
+  if (schedule.buffered)
+    require(fitsBuffers(b, run, schedule, geometry));
   if (schedule.vector == 1)
     return guard;
 

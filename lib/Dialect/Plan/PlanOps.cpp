@@ -169,6 +169,19 @@ ValueRange plan::getStrides(Value buffer) {
   return view ? ValueRange(view.getStrides()) : ValueRange();
 }
 
+Expr plan::getReach(ImplicitLocOpBuilder &b, Value buffer) {
+  Value strided = buffer;
+  while (getStrides(strided).empty() && strided.getDefiningOp<ViewOp>())
+    strided = strided.getDefiningOp<ViewOp>().getSource();
+  if (getStrides(strided).empty() || !isCallersBuffer(buffer))
+    return product(b, getExtents(b, buffer));
+  Expr reach = Expr::index(b, 1);
+  for (auto [extent, stride] :
+       llvm::zip_equal(getExtents(b, strided), getStrides(strided)))
+    reach = reach + max((extent - 1) * Expr(b, stride), 0);
+  return reach;
+}
+
 bool plan::dependsOnStrides(Value value) {
   SetVector<Value> sources;
   sources.insert(value);

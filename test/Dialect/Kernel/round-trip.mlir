@@ -77,8 +77,8 @@ func.func @tiles(%x: !flat, %n: index, %end: i32, %so_far: f32) -> !llvm.ptr<3> 
     %c = arith.addf %a, %b : f32
     kernel.yield %c : f32
   }
-  // CHECK:      kernel.exchange across_rows %[[OWN]] : f32 identities
-  %sum = kernel.exchange across_rows %own : f32 identities [0.0 : f32] {
+  // CHECK:      kernel.exchange in_warp %[[OWN]] : f32 identities
+  %sum = kernel.exchange in_warp %own : f32 identities [0.0 : f32] {
   ^bb0(%a: f32, %b: f32):
     %c = arith.addf %a, %b : f32
     kernel.yield %c : f32

@@ -4,6 +4,7 @@
 #define OPK_DIALECT_KERNEL_ACCESSPATTERN_H
 
 #include "opk/Dialect/Kernel/Schedule.h"
+#include "opk/Support/Monomial.h"
 
 namespace mlir::opk::kernel {
 
@@ -34,6 +35,16 @@ bool isTransposed(MemoryAccess access, RunOp run);
 /// Whether there is an `offset` with a stride that is 0, or that a launch can
 /// make so.
 bool mayBroadcast(OffsetOp offset);
+
+/// The accesses of a kernel that go through their buffers in one dense order.
+/// Any multiple of `period` rows then fills a stretch of each buffer.
+struct DenseAccesses {
+  SmallVector<MemoryAccess> accesses;
+  Monomial period;
+  /// The bytes of their widest element, and of one element of each.
+  int64_t widestBytes = 1, totalBytes = 0;
+};
+DenseAccesses getDenseAccesses(RunOp run);
 
 // Guards and vectorisation both follow the two plans below, so they agree.
 

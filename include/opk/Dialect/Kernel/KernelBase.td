@@ -33,7 +33,7 @@ def Kernel_Orientation
 def Kernel_Scope : Kernel_Enum<"Scope", "the group of threads that shares a row",
                                ["Thread", "Warp", "Block", "Cluster", "Grid"]>;
 def Kernel_Access : Kernel_Enum<"Access", "what vectors may assume of memory",
-                                ["Aligned", "Straddled", "Peeled", "Gathered"]>;
+                                ["Aligned", "Shifted", "Straddled", "Peeled", "Gathered"]>;
 
 def Kernel_Along : Kernel_Enum<"Along", "the dimensions of a block", ["X", "Y", "Both"]>;
 def Kernel_Threads : EnumAttr<Kernel_Dialect, Kernel_Along, "along">;
@@ -65,11 +65,15 @@ def Kernel_ScheduleAttr : AttrDef<Kernel_Dialect, "Schedule"> {
     between them, and tests the alignment of the others as it goes. `gathered` also
     allows a broadcast that is known only at launch to fall inside a vector.
     `straddled` is `aligned`, but peels the end of a row, and lets a vector span two
-    runs of a broadcast.
+    runs of a broadcast. `shifted` is `aligned`, but a load may start anywhere.
 
     A `staged` tile first reads what is adjacent along its rows into shared memory,
     with adjacent threads on adjacent rows. A block counts in shared memory: every
     bin, or if it is `cached` only the first few thousand that it meets.
+
+    A `buffered` block takes many short rows, which lie together in memory. It moves
+    them to and from shared memory by vectors, whatever their length, and its threads
+    work on them there.
 
     `threads`, `rows` and `blocks` may be left out. `opk-specialize` then derives
     them from the extents, as operands of the kernel if those are dynamic.
@@ -90,6 +94,7 @@ def Kernel_ScheduleAttr : AttrDef<Kernel_Dialect, "Schedule"> {
     Kernel_Count<"0", "blocks that must fit on a multiprocessor">:$occupancy,
     Kernel_Count<"0", "if not 0, the warps for each multiprocessor, which loop over rows">:$persistent,
     Kernel_Count<"0", "if not 0, how many bytes ahead, for each multiprocessor, rows are prefetched">:$ahead,
+    Kernel_Count<"0", "if not 0, about how many bytes of each tensor a block keeps in shared memory">:$buffered,
     Kernel_Count<"32", "bits in a row or column number">:$index);
   let assemblyFormat = "`<` struct(params) `>`";
   let genVerifyDecl = 1;

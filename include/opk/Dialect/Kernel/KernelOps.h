@@ -77,13 +77,6 @@ inline bool isMap(RunOp run) {
   return run.getReduced().empty() && !hasCollectives(run);
 }
 
-/// The coordinates that `index` is a linear function of, stretched or not.
-SmallVector<BlockArgument, 2> getCoordinatesIn(Value index);
-
-/// For a map that streams a buffer whose innermost dimension is not the
-/// domain's, the dimension that it is.
-std::optional<unsigned> getTransposedDimension(RunOp run);
-
 /// Builds a reduction's region of one block.
 using Formula = function_ref<SmallVector<Expr>(ArrayRef<Expr>)>;
 void buildRegion(ImplicitLocOpBuilder &b, Region &region, TypeRange arguments,
@@ -99,31 +92,6 @@ OpTy buildSum(ImplicitLocOpBuilder &b, Value value) {
               [](ArrayRef<Expr> v) { return SmallVector{v[0] + v[1]}; });
   return sum;
 }
-
-/// The ops of `block`, in order, that `roots` need, themselves included. The
-/// search neither includes nor passes ops for which `stop` holds.
-SmallVector<Operation *>
-getSlice(Block &block, ArrayRef<Operation *> roots,
-         function_ref<bool(Operation *)> stop = nullptr);
-
-/// The ops that use `value`, directly or not, other than through a reduction.
-/// The reductions are included.
-DenseSet<Operation *> getDependents(ValueRange values);
-
-/// For each op of `run`, how many reductions must finish in turn before it is
-/// done. A reduction counts itself.
-DenseMap<Operation *, unsigned> getLevels(RunOp run);
-
-/// The outputs of `run` that are made for each element of a row.
-SmallVector<Operation *> getElementOutputs(RunOp run);
-
-/// What each pass over a row is made for, in order: a round of reductions, and
-/// in the last pass the per-element outputs too. Those have a pass of their own
-/// if they need the last round.
-SmallVector<SmallVector<Operation *>> getSweeps(RunOp run);
-
-/// Erases the ops of `block` that no output needs.
-void eraseDeadOps(Block &block);
 
 } // namespace mlir::opk::kernel
 

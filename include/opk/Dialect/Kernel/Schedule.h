@@ -15,6 +15,7 @@ constexpr int64_t maxBlockThreads = 1024;
 constexpr int64_t maxClusterBlocks = 8;
 constexpr int64_t maxGridX = (int64_t(1) << 31) - 1;
 constexpr int64_t maxGridY = 65535;
+constexpr int64_t wordBytes = 4;
 constexpr int64_t maxAccessBytes = 16;
 constexpr int64_t maxStaticSharedBytes = int64_t(48) * 1024;
 
@@ -53,6 +54,7 @@ struct Schedule {
   int64_t occupancy = 0;
   int64_t persistent = 0;
   int64_t ahead = 0;
+  int64_t buffered = 0;
   int64_t index = 32;
 
   static Schedule of(ScheduleAttr attribute);
@@ -64,7 +66,7 @@ struct Schedule {
   int64_t getRowVector() const { return isRowOriented() ? 1 : vector; }
   /// Whether the ends of a row are handled apart from its vectors.
   bool peels() const {
-    return access != Access::Aligned && getColumnVector() > 1;
+    return access > Access::Shifted && getColumnVector() > 1;
   }
   /// Whether a row's threads are all in one warp, which may have other rows.
   bool sharesWarps() const {
@@ -91,13 +93,19 @@ Geometry getGeometry(ImplicitLocOpBuilder &b, RunOp run);
 
 /// The tiles that the rows of `run` make, and how many of them have blocks of
 /// their own. Under a persistent schedule, those blocks loop over the rest.
+/// Under a buffered one, a tile is all of a block's rows.
 struct RowTiles {
   Expr all, resident;
 };
 RowTiles getRowTiles(ImplicitLocOpBuilder &b, RunOp run);
 
-/// The columns that the tiles of a row must cover. A peeled scan has no ends
-/// apart from its vectors, so those start before the row does.
+/// The rows that each block of a buffered schedule takes.
+Expr getBufferedRows(ImplicitLocOpBuilder &b, RunOp run,
+                     const Schedule &schedule, Geometry geometry);
+
+/// The columns that the tiles of a row must cover, which its peeled ends are
+/// not among. A peeled scan has no such ends, so its vectors start before its
+/// row.
 Expr getTiledColumns(ImplicitLocOpBuilder &b, RunOp run,
                      const Schedule &schedule);
 

@@ -76,14 +76,10 @@ def Kernel_PrefetchOp : Kernel_Op<"prefetch", [MemoryEffects<[MemWrite]>, Kernel
 // Not pure: every thread of the scope must take part.
 def Kernel_ExchangeOp : Kernel_ReductionOp<"exchange", [Kernel_SameTypesAsValues<>]> {
   let summary = "Merges the states of a row's threads, and gives each the result";
-  let description = [{
-    With `across_rows`, the threads are instead those that have the same columns of
-    the block's rows. With `in_warp`, they are those of a warp.
-  }];
-  let arguments = (ins Variadic<AnyType>:$values, ArrayAttr:$identities, UnitAttr:$across_rows,
-                       UnitAttr:$in_warp);
+  let description = "With `in_warp`, the threads are instead those of a warp.";
+  let arguments = (ins Variadic<AnyType>:$values, ArrayAttr:$identities, UnitAttr:$in_warp);
   let assemblyFormat = [{
-    (`across_rows` $across_rows^)? (`in_warp` $in_warp^)? $values `:` type($values)
+    (`in_warp` $in_warp^)? $values `:` type($values)
   }] # mergeFormat;
 }
 

@@ -57,6 +57,10 @@ Value createStridedView(ImplicitLocOpBuilder &b, Value buffer,
 /// The strides that `buffer` is viewed with, or none if it is dense.
 ValueRange getStrides(Value buffer);
 
+/// How many elements there are from the first of `buffer` to the end of its
+/// last, with those that its strides skip.
+Expr getReach(ImplicitLocOpBuilder &b, Value buffer);
+
 /// Whether `value` depends on the strides that a caller chooses.
 bool dependsOnStrides(Value value);
 

@@ -1,7 +1,7 @@
 //===- Builders.h - Small pieces of thread-level code ---------------------===//
 
-#ifndef OPK_LIB_TRANSFORMS_BUILDERS_H
-#define OPK_LIB_TRANSFORMS_BUILDERS_H
+#ifndef OPK_SUPPORT_BUILDERS_H
+#define OPK_SUPPORT_BUILDERS_H
 
 #include "opk/Support/Expr.h"
 
@@ -25,4 +25,4 @@ Value pack(ImplicitLocOpBuilder &b, ValueRange lanes);
 
 } // namespace mlir::opk
 
-#endif // OPK_LIB_TRANSFORMS_BUILDERS_H
+#endif // OPK_SUPPORT_BUILDERS_H

@@ -1,6 +1,6 @@
 //===- Builders.cpp - Small pieces of thread-level code -------------------===//
 
-#include "Builders.h"
+#include "opk/Support/Builders.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"

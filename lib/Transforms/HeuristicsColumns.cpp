@@ -1,0 +1,155 @@
+//===- HeuristicsColumns.cpp - Schedules for reductions down columns ------===//
+
+#include "Heuristics.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::opk;
+using namespace mlir::opk::kernel;
+
+/// Tall, narrow blocks spare short columns a second stage.
+void Heuristics::addTallBlocks(Schedule s, Expr when) {
+  if (s.vector * stateBytes > 2 * maxAccessBytes)
+    return;
+  s.scope = Scope::Block;
+  s.occupancy = 2;
+  if (s.vector == 2 && elementBytes <= 2)
+    s.unroll *= 2;
+  int64_t widest = std::min(lineBytes / (s.vector * elementBytes), warpSize);
+  for (int64_t lanes : {widest, widest / 2}) {
+    // The second is rare, and not worth a kernel in every dynamic module.
+    if (lanes < widest && (!rows.getConstant() ||
+                           lanes * s.vector * elementBytes < 2 * sectorBytes))
+      break;
+    s.rows = lanes;
+    s.threads = largeBlock / lanes;
+    if (std::optional<int64_t> needed =
+            powerOfTwoCeil(ceilDiv(columns, s.unroll)).getConstant())
+      s.threads = std::clamp(*needed, smallBlock / lanes, s.threads);
+    add(s, when & (adjacentRows >= lanes * s.vector) &
+               (rows >= getMultiprocessors() * (lanes * s.vector)) &
+               (columns <= 4 * s.threads * s.unroll));
+  }
+}
+
+/// A block holds a few sectors' width of columns, to read them only once.
+void Heuristics::addHeldColumns(Schedule s, Expr when) {
+  s.scope = Scope::Block;
+  s.streamed = false;
+  s.vector = std::min<int64_t>(s.vector, 4);
+  s.unroll = std::clamp<int64_t>(2 * threadBytes / (s.vector * heldBytes), 1,
+                                 elementBytes < 4 ? 16 : 8);
+  s.maxThreads = s.unroll > 8 ? streamingBlock : largeBlock;
+  constexpr int64_t fewestLanes = 4;
+  Expr threads =
+      clamp(ceilDiv(columns, s.unroll), 1, s.maxThreads / fewestLanes);
+  Expr lanes =
+      clamp(ceilDiv(adjacentRows, s.vector), 1,
+            max(powerOfTwoCeil(smallBlock / threads + 1) / 2, fewestLanes));
+  s.unroll = std::clamp<int64_t>(
+      ceilDiv(columns, threads).getConstant().value_or(s.unroll), 1, s.unroll);
+  if (!when.isFalse())
+    candidates.push_back({s, {threads, lanes, index(1)}, when});
+}
+
+void Heuristics::addColumns(Expr when) {
+  // What fits on the card at once is quickest with the most threads.
+  add({.scope = Scope::Thread,
+       .orientation = Orientation::Column,
+       .unroll = 8,
+       .rows = smallBlock},
+      when & (rows <= getMultiprocessors() * streamingBlock));
+  // Adjacent threads on adjacent rows then share their sectors.
+  addLongRows({.orientation = Orientation::Column, .rows = 2 * warpSize},
+              hasShortRuns & (rows >= warpSize));
+
+  // Each lane of a vector has states of its own, which take registers.
+  int64_t widest = vector;
+  while (widest > 1 && widest * stateBytes > 2 * maxAccessBytes)
+    widest /= 2;
+  widest = std::gcd(widest, adjacentRows.getConstant().value_or(widest));
+
+  for (int64_t width : {widest, int64_t(1)}) {
+    Schedule s{.scope = Scope::Thread,
+               .orientation = Orientation::Column,
+               .streamed = true,
+               .vector = width,
+               .unroll = loads > 1 && width > 1 ? 4 : 8,
+               .maxThreads = width > 1 ? smallBlock : largeBlock};
+    Expr isDense = when & eq(adjacentRows % width, 0);
+    // Threads need not share a short column, nor any if there are enough
+    // columns.
+    Expr fillsCard =
+        (rows >= getMultiprocessors() * (allWarps * warpSize * width)) &
+        (adjacentRows >= warpSize);
+    bool canHold = sweeps > 1 && width > 1;
+    // A loop would spend most of a turn on elements that do not exist.
+    if (width > 1 && !columns.getConstant())
+      add({.scope = Scope::Thread,
+           .orientation = Orientation::Column,
+           .vector = width,
+           .unroll = 2,
+           .rows = streamingBlock},
+          isDense);
+    add(s, isDense & ((columns <= 8) |
+                      (fillsCard &
+                       (columns <= (canHold ? 16 : maxTurns * s.unroll)))));
+    if (canHold)
+      addHeldColumns(s, isDense);
+    addLongRows(s, isDense);
+  }
+  add({.scope = Scope::Thread,
+       .orientation = Orientation::Column,
+       .streamed = true,
+       .unroll = 8,
+       .persistent = allWarps,
+       .index = 64},
+      when & (rows > maxNarrowIndex) & (columns <= maxTurns * 8));
+}
+
+/// Threads keep their columns from row to row, and each column's sums take as
+/// many registers again as holding it does. So half as many threads fit.
+void Heuristics::addColumnSums() {
+  int64_t widest = std::gcd(vector, columns.getConstant().value_or(vector));
+  for (auto [width, access] : {std::pair(widest, Access::Aligned),
+                               {widest, Access::Shifted},
+                               {1, Access::Aligned}}) {
+    if (width == 1 && access == Access::Shifted)
+      continue;
+    // Short rows of single elements take few registers, and need more threads.
+    if (width == 1)
+      add({.scope = Scope::Warp,
+           .unroll = 2,
+           .maxThreads = streamingBlock,
+           .occupancy = valueBytes > 4 ? 3 : 6,
+           .persistent = valueBytes > 4 ? 24 : 48},
+          always);
+    Schedule s{.scope = Scope::Warp,
+               .access = access,
+               .vector = width,
+               .unroll =
+                   std::max<int64_t>(threadBytes / (width * heldBytes), 1),
+               .maxThreads = streamingBlock,
+               .occupancy = 2,
+               .persistent = largeBlock / warpSize};
+    s.unroll = std::min<int64_t>(s.unroll, width < 4 ? 8 : 4);
+    // Fewer rows in a block leave it less to add up at its end.
+    if (width * elementBytes == maxAccessBytes &&
+        (columns <= 8 * width).isTrue()) {
+      Schedule single = s;
+      single.unroll = 1;
+      single.occupancy = 3;
+      single.persistent = 24;
+      add(single, always);
+    }
+    add(s, always);
+    s.scope = Scope::Block;
+    s.maxThreads = largeBlock;
+    s.occupancy = 0;
+    add(s, always);
+    s.scope = Scope::Cluster;
+    if (architecture >= 90)
+      add(s, always);
+  }
+}
