@@ -250,6 +250,10 @@ size_t DecompositionState::addDataError(Operation *op, StringRef message) {
 
 void KernelBuilder::reportAt(Expr fault, Expr index, StringRef message,
                              Value condition) {
+  if (llvm::none_of(current->getResults(), [&](Value result) {
+        return state.computed.contains(result);
+      }))
+    return;
   // An op's kernels share an entry, so that the lowest index wins among them.
   if (message != std::exchange(lastMessage, message))
     state.addDataError(current, message);

@@ -14,8 +14,10 @@ namespace math = mlir::math;
 /// Both sides of each multiple of pi/2, over one period.
 void addQuarterTurns(const Real &x, Samples &samples) {
   constexpr double quarter = std::numbers::pi / 2;
-  double first = std::isfinite(x.low) ? std::ceil(x.low / quarter) : 0;
-  for (int i = 0; i < 4 && (first + i) * quarter <= x.high; ++i) {
+  // Any whole period will do, and far from 0 a double cannot find the turns.
+  bool isWhole = !(x.high - x.low < 4 * quarter);
+  double first = isWhole ? 0 : std::ceil(x.low / quarter);
+  for (int i = 0; i < 4 && (isWhole || (first + i) * quarter <= x.high); ++i) {
     double turn = (first + i) * quarter;
     samples.append(
         {std::nextafter(turn, -INFINITY), std::nextafter(turn, INFINITY)});

@@ -352,6 +352,10 @@ Error pNormGrad(ops::PNormGradOp op, Evaluation &evaluation) {
               std::isinf(*p) ? lift(divide, isTie(x, out), ties.get()) : 1;
           setFromFormula(evaluation.getResult(), i, formula, nullptr, x, out,
                          dy, share);
+          // Below p = 1 the formula has a pole on each side of x = 0.
+          if (*p < 1 && *p != 0 && !std::isinf(*p) && !x.isCertain() &&
+              x.contains(0))
+            evaluation.getResult().widen(i, Real::anything(0));
           // No share of a dy that is not finite may be 0 as well as NaN.
           if (share.contains(0) && !std::isfinite(dy.value))
             evaluation.getResult().widen(i, 0);

@@ -81,7 +81,7 @@ void mlir::opk::eraseUnreadStores(SmallVector<Value> buffers) {
     unread->erase();
     Buffers dropped = getBuffersRead(run);
     eraseDeadOps(*run.getBody());
-    if (has<StoreOp, StoreSumOp, CountOp, DecideOp>(run))
+    if (llvm::any_of(llvm::make_pointer_range(run.getOps()), isOutput))
       dropped.set_subtract(getBuffersRead(run));
     else
       run.erase();

@@ -372,6 +372,7 @@ LogicalResult FunctionDecomposer::convert(WhileOp op) {
 LogicalResult FunctionDecomposer::run() {
   Block &body = function.front();
   eraseUnusedValues(function);
+  state.computed = findComputedValues(function);
   state.buffers.clear();
   state.mayOverwrite.clear();
   auto tensorOps =

@@ -260,5 +260,11 @@ void mlir::opk::substitute(StoreOp source, LoadOp load) {
       select(condition, Expr(b, mapping.lookupOrDefault(source.getValue())), 0)
           .get());
   load.erase();
+  // Its data errors must not keep alive a producer that has nothing else left
+  // to do.
+  if (llvm::hasSingleElement(producer.getOps<StoreOp>()) &&
+      !plan::isReturned(source.getBuffer()) && getReaders(source).empty())
+    for (Operation *report : llvm::drop_begin(roots))
+      report->erase();
   inheritFrom(consumer, producer, consumer);
 }

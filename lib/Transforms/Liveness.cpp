@@ -5,12 +5,25 @@
 #include "opk/Dialect/Kernel/KernelOps.h"
 #include "opk/Dialect/Opk/OpkOps.h"
 
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+
 using namespace mlir;
 using namespace mlir::opk;
 
+/// The operands of `op` whose elements it takes, and perhaps the others too.
+static SmallVector<Value> getInputs(Operation *op, bool withShapes) {
+  auto rule = dyn_cast<ShapeRule>(op);
+  SmallVector<Value> inputs;
+  for (auto [i, operand] : llvm::enumerate(op->getOperands()))
+    if (withShapes ||
+        !(isa<tensor::DimOp>(op) || (rule && rule.isShapeOnly(i))))
+      inputs.push_back(operand);
+  return inputs;
+}
+
 /// All that the results of `function` depend on. It is found forwards from
 /// them, so that a carried value which feeds only itself is left out.
-static DenseSet<Value> findNeeded(func::FuncOp function) {
+static DenseSet<Value> findNeeded(func::FuncOp function, bool withShapes) {
   SetVector<Value> needed(llvm::from_range,
                           function.front().getTerminator()->getOperands());
   for (size_t i = 0; i < needed.size(); ++i) {
@@ -29,7 +42,7 @@ static DenseSet<Value> findNeeded(func::FuncOp function) {
           branch.getPredicate(), getYielded(branch.getThenRegion())[place],
           getYielded(branch.getElseRegion())[place]});
     else if (result)
-      needed.insert_range(op->getOperands());
+      needed.insert_range(getInputs(op, withShapes));
   }
   return {needed.begin(), needed.end()};
 }
@@ -66,5 +79,9 @@ static void prune(Block &block, const DenseSet<Value> &needed) {
 }
 
 void mlir::opk::eraseUnusedValues(func::FuncOp function) {
-  prune(function.front(), findNeeded(function));
+  prune(function.front(), findNeeded(function, /*withShapes=*/true));
+}
+
+DenseSet<Value> mlir::opk::findComputedValues(func::FuncOp function) {
+  return findNeeded(function, /*withShapes=*/false);
 }

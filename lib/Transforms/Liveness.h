@@ -12,6 +12,9 @@ namespace mlir::opk {
 /// a loop passes on another of its first values, whatever their types.
 void eraseUnusedValues(func::FuncOp function);
 
+/// The values that the results of `function` need more of than their shapes.
+DenseSet<Value> findComputedValues(func::FuncOp function);
+
 } // namespace mlir::opk
 
 #endif // OPK_LIB_TRANSFORMS_LIVENESS_H

@@ -222,6 +222,58 @@ TEST_P(BadIndices, KeepTheirPlaceWhenFused) {
                     {random({9, 8}, F32), random({}, type)}, type, {9});
 }
 
+/// The index of the error in a program that divides by `withZeros(..., {2})`,
+/// and goes on with `rest` to a `%y` of `type`.
+int64_t findErrorBefore(const std::string &rest, const std::string &type) {
+  Program program(R"(
+    !i = tensor<4x1xi32>
+    !x = tensor<4x1xf32>
+    func.func @f(%i: !i, %other: !x) -> )" +
+                  type + R"( {
+      %q = arith.divsi %i, %i : !i
+      %x = arith.sitofp %q : !i to !x
+      )" + rest +
+                  "\n return %y : " + type + "}");
+  return getErrorIndex(
+      check(program, {withZeros({4, 1}, I32, {2}), random({4, 1}, F32)}));
+}
+
+TEST(DataErrors, AreRaisedThoughNoKernelReadsTheValue) {
+  EXPECT_EQ(
+      findErrorBefore("%y = opk.argmin %x {axis = 1} : (!x) -> tensor<4xi64>",
+                      "tensor<4xi64>"),
+      2);
+  EXPECT_EQ(findErrorBefore("%y = opk.p_norm_grad %x, %x, %x {p = 0.0, axes = "
+                            "[1], keepdim = true} : (!x, !x, !x) -> !x",
+                            "!x"),
+            2);
+  EXPECT_EQ(findErrorBefore("%y = opk.set_value %x, %other {axes = [0], starts "
+                            "= [0], ends = [4]} : (!x, !x) -> !x",
+                            "!x"),
+            2);
+  EXPECT_EQ(findErrorBefore(
+                "%y = opk.expand %x {shape = [4, 0]} : (!x) -> tensor<4x0xf32>",
+                "tensor<4x0xf32>"),
+            2);
+}
+
+TEST(DataErrors, AreNotRaisedForAShapeAlone) {
+  EXPECT_EQ(
+      findErrorBefore("%y = opk.expand_as %other, %x : (!x, !x) -> !x", "!x"),
+      -1);
+  EXPECT_EQ(findErrorBefore(
+                "%y = opk.expand_as_grad %x, %other : (!x, !x) -> !x", "!x"),
+            -1);
+  Program program(R"(
+    !m = tensor<2x2xf32>
+    func.func @f(%x: !m) -> !m {
+      %inverse = opk.inverse %x : (!m) -> !m
+      %y = opk.expand_as %x, %inverse : (!m, !m) -> !m
+      return %y : !m
+    })");
+  EXPECT_EQ(getErrorIndex(check(program, {filled({2, 2}, F32, {0})})), -1);
+}
+
 TEST(DataErrors, OfOneHotMayBeAllowed) {
   Program program(oneOp("opk.one_hot %a {depth = 2, allow_out_of_range = true}",
                         {"3xi64"}, {"3x2xi32"}));

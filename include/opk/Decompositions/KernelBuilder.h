@@ -18,6 +18,9 @@ struct DecompositionState {
   /// For a tensor that is returned or carried in place, the buffer that it
   /// replaces.
   DenseMap<Value, Value> mayOverwrite;
+  /// The tensors whose elements a result depends on. Only their ops can raise a
+  /// data error, even if no kernel turns out to read them.
+  DenseSet<Value> computed;
   /// The entries of the module's `kernel.data_errors`.
   SmallVector<Attribute> dataErrors;
 

@@ -56,6 +56,36 @@ TEST(Bounds, IntegersAndSelectionsAreExactToTheBit) {
   EXPECT_WRONG(select(of("f32", {-0.0}), of("f32", {0})), "should be -0");
 }
 
+TEST(Bounds, SpanThePeriodOfAHugeUncertainAngle) {
+  const char *program = R"(
+    func.func @f(%x: tensor<f32>) -> tensor<f32> {
+      %angle = math.exp %x : tensor<f32>
+      %y = math.sin %angle : tensor<f32>
+      return %y : tensor<f32>
+    })";
+  for (double x : {50, 60, 70}) {
+    for (double y : {-1, 1})
+      EXPECT_RIGHT(verdict(program, of("f32", {x}), of("f32", {y})));
+    EXPECT_WRONG(verdict(program, of("f32", {x}), of("f32", {1.01})), "wrong");
+  }
+}
+
+TEST(Bounds, OpenOnlyWhereAnOperandMayBeAtAPole) {
+  const char *program = R"(
+    !x = tensor<1xf32>
+    func.func @f(%a: !x, %b: !x) -> !x {
+      %x = opk.sub %a, %b : (!x, !x) -> !x
+      %dx = opk.p_norm_grad %x, %a, %a {p = 0.5, keepdim = true} : (!x, !x, !x) -> !x
+      return %dx : !x
+    })";
+  auto judge = [&](double b) {
+    return verdict(program, {of("1xf32", {1}), of("1xf32", {b})},
+                   of("1xf32", {1e9}));
+  };
+  EXPECT_RIGHT(judge(1));
+  EXPECT_WRONG(judge(0.5), "wrong");
+}
+
 TEST(Bounds, WrongShapesAndCountsAreCaught) {
   EXPECT_WRONG(opVerdict("opk.gelu %a", of("2xf32", {0}), of("3xf32", {0})),
                "it is 3xf32, and should be 2xf32");

@@ -177,6 +177,7 @@ def Opk_LerpGradOp : Opk_Op<"lerp_grad", [SameOperandsAndResultElementType]> {
                        Arg<Opk_FloatTensor, "Its weight, `w`">:$weight,
                        Arg<Opk_FloatTensor, "The gradient of its result">:$dout);
   let results = (outs Opk_FloatTensor:$dx, Opk_FloatTensor:$dy);
+  let extraClassDeclaration = Opk_ShapeOnly<"operand < 2">.text;
 }
 
 #endif // OPK_DIALECT_OPK_MAPS_TD

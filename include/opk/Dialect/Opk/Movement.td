@@ -23,10 +23,11 @@ class Opk_WindowOp<string mnemonic, dag tensors, string tensorFormat,
     OptionalAttr<I64ArrayAttr>:$decrease_axes));
   let assemblyFormat =
       Opk_Format<tensorFormat, ["starts", "ends", "steps"], optionalTensors>.text;
-  let extraClassDeclaration = [{
+  code windowMethods = [{
     /// The window along each dimension of `x`, unless `shapes` fails.
     SmallVector<Window> getWindows(ShapeBuilder &shapes);
   }];
+  let extraClassDeclaration = windowMethods;
   let extraClassDefinition = [{
     SmallVector<Window> $cppClass::getWindows(ShapeBuilder &shapes) {
       return detail::getWindows(
@@ -78,6 +79,7 @@ def Opk_SliceGradOp : Opk_WindowOp<"slice_grad",
     ```
   }];
   let results = (outs Opk_AnyTensor:$dx);
+  let extraClassDeclaration = windowMethods # Opk_ShapeOnly<"operand == 0">.text;
 }
 
 def Opk_SetValueOp : Opk_WindowOp<"set_value",
@@ -113,6 +115,7 @@ def Opk_ExpandAsOp : Opk_Op<"expand_as", [AllElementTypesMatch<["x", "y"]>]> {
   let arguments = (ins Arg<Opk_AnyTensor, "The input">:$x,
                        Opk_ShapeOf<Opk_AnyTensor, "A tensor of any element type">:$like);
   let results = (outs Opk_AnyTensor:$y);
+  let extraClassDeclaration = Opk_ShapeOnly<"operand == 1">.text;
 }
 
 def Opk_ExpandAsGradOp : Opk_Op<"expand_as_grad", [AllElementTypesMatch<["x", "dy", "dx"]>]> {
@@ -127,6 +130,7 @@ def Opk_ExpandAsGradOp : Opk_Op<"expand_as_grad", [AllElementTypesMatch<["x", "d
   let arguments = (ins Opk_ShapeOf<Opk_NumberTensor, "The forward op's input">:$x,
                        Arg<Opk_NumberTensor, "The gradient of its result">:$dy);
   let results = (outs Opk_NumberTensor:$dx);
+  let extraClassDeclaration = Opk_ShapeOnly<"operand == 0">.text;
 }
 
 def Opk_ExpandOp : Opk_Op<"expand", [AllElementTypesMatch<["x", "y"]>]> {
@@ -178,6 +182,7 @@ def Opk_TileGradOp : Opk_Op<"tile_grad", [AllElementTypesMatch<["x", "dy", "dx"]
                        OptionalAttr<I64ArrayAttr>:$repeats);
   let results = (outs Opk_NumberTensor:$dx);
   let assemblyFormat = Opk_Format<"$x `,` $dy", ["repeats"]>.text;
+  let extraClassDeclaration = Opk_ShapeOnly<"operand == 0">.text;
 }
 
 def Opk_ReshapeOp : Opk_Op<"reshape", [AllElementTypesMatch<["x", "y"]>]> {

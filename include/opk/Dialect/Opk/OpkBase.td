@@ -90,10 +90,17 @@ def Opk_ShapeRule : OpInterface<"ShapeRule"> {
   let methods = [
     InterfaceMethod<"Returns a shape for each result, unless `shapes` fails.",
       "::llvm::SmallVector<::mlir::opk::Shape>", "inferShapes",
-      (ins "::mlir::opk::ShapeBuilder &":$shapes)>
+      (ins "::mlir::opk::ShapeBuilder &":$shapes)>,
+    InterfaceMethod<"Whether an operand is taken for its shape alone.",
+      "bool", "isShapeOnly", (ins "unsigned":$operand), [{}], [{ return false; }]>
   ];
   let verifyWithRegions = 1;
   let verify = [{ return ::mlir::opk::detail::verifyShapeRule($_op); }];
+}
+
+// For an op that has `Opk_ShapeOf` operands: a test of the number `operand`.
+class Opk_ShapeOnly<string test> {
+  code text = "bool isShapeOnly(unsigned operand) { return " # test # "; }";
 }
 
 class Opk_Op<string mnemonic, list<Trait> traits = []>
