@@ -111,10 +111,15 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
     Real factor = 1 / sqrt(moments.variance + rows.epsilon);
     for (int64_t j = 0; j < rows.width; ++j) {
       double spread = row[j].getMagnitude() + moments.meanScale;
-      y.setApproximate(i * rows.width + j,
-                       (row[j] - moments.mean) * factor * w[j] + b[j],
+      Real deviation = row[j] - moments.mean;
+      y.setApproximate(i * rows.width + j, deviation * factor * w[j] + b[j],
                        w[j].getMagnitude() * spread * factor.getMagnitude() +
                            b[j].getMagnitude());
+      // An infinite scale makes anything of the mean's rounding.
+      double rounding = mean.getTolerance() * moments.meanScale;
+      if (std::isinf(w[j].getMagnitude()) && deviation.low <= rounding &&
+          deviation.high >= -rounding && rounding > 0)
+        y.widen(i * rows.width + j, Real::anything(0));
     }
     if (rows.overflows(moments.variance)) {
       mean.widen(i, Real::anything(0));
@@ -160,14 +165,17 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
                         dy[first + j] * w[j]);
     };
     Total sum, projection;
-    // Whether the row's operands are finite, and a bound on its sums.
-    bool isFinite = std::isfinite(mean[i].value) && std::isfinite(factor.value);
+    // A bound on the row's sums of the terms whose operands are finite.
     double reach = 0;
+    auto isFinite = [&](int64_t j) {
+      return llvm::all_of(
+          ArrayRef{mean[i], factor, rows.x[first + j], dy[first + j], w[j]},
+          [](const Real &x) { return std::isfinite(x.value); });
+    };
     for (int64_t j = 0; j < rows.width; ++j) {
       auto [unit, spread, g] = getTerms(j);
-      for (const Real &operand : {rows.x[first + j], dy[first + j], w[j]})
-        isFinite &= std::isfinite(operand.value);
-      reach += g.getMagnitude() * (1 + spread);
+      if (isFinite(j))
+        reach += g.getMagnitude() * (1 + spread);
       sum.add(g);
       projection.add(g * unit, g.getMagnitude() * spread);
       dscale[j].add(dy[first + j] * unit,
@@ -182,9 +190,10 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
           first + j,
           factor * (g - (sum.get() + unit * projection.get()) / count),
           factor.getMagnitude() * scale);
-      if (isFinite && !(std::max(reach, 1.0) * (1 + spread) <= largest))
+      if (std::isfinite(spread) &&
+          !(std::max(reach, 1.0) * (1 + spread) <= largest))
         evaluation.getResult().widen(first + j, Real::anything(0));
-      if (isFinite && spread > largest)
+      if (isFinite(j) && spread > largest)
         dscale[j].add(Real::anything(0));
     }
   }

@@ -86,6 +86,16 @@ TEST(Bounds, OpenOnlyWhereAnOperandMayBeAtAPole) {
   EXPECT_WRONG(judge(0.5), "wrong");
 }
 
+TEST(Bounds, OpenForAnInfiniteScaleOnlyAtTheMean) {
+  auto judge = [](llvm::ArrayRef<double> x, double mean, double variance) {
+    return opVerdict(
+        "opk.layer_norm %a scale(%b)", {of("2xf32", x), of("2xf32", {inf})},
+        {of("2xf32", {inf}), of("f32", {mean}), of("f32", {variance})});
+  };
+  EXPECT_RIGHT(judge({3, 3}, 3, 0));
+  EXPECT_WRONG(judge({3, 5}, 4, 1), "should be -inf");
+}
+
 TEST(Bounds, WrongShapesAndCountsAreCaught) {
   EXPECT_WRONG(opVerdict("opk.gelu %a", of("2xf32", {0}), of("3xf32", {0})),
                "it is 3xf32, and should be 2xf32");

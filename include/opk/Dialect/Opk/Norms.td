@@ -20,7 +20,8 @@ def Opk_LayerNormOp : Opk_Op<"layer_norm",
     (f64 for f64). The variance is the mean of the squared deviations and excludes
     `epsilon`; PyTorch and ONNX return `1 / sqrt(variance + epsilon)` instead.
     Empty rows have NaN statistics. A row whose squared deviations overflow f32
-    has unspecified results.
+    has unspecified results, as does an element that is within rounding of the mean
+    and has an infinite scale.
 
     ```mlir
     %y, %mean, %variance = opk.layer_norm %x scale(%w) bias(%b) {epsilon = 1.0e-6}
