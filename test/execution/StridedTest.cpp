@@ -95,5 +95,24 @@ TEST(StridedOps, AreCarriedByALoop) {
     checkEveryLayout(program, makeLoopArguments(turns, {9, 40}, I32));
 }
 
+TEST(StridedOps, StageAReshapedResultOfAnyRank) {
+  for (auto [type, shape] :
+       {std::pair<std::string, std::string>("tensor<72xf32>", "[72]"),
+        {"tensor<2x3x12xf32>", "[2, 3, 12]"}}) {
+    Program program(R"(
+      !x = tensor<8x9xf32>
+      !y = )" + type +
+                    R"(
+      func.func @f(%x: !x) -> (tensor<6x8x9xf32>, !y {opk.strided, opk.may_alias = 0}) {
+        %sines = math.sin %x : !x
+        %y = opk.reshape %sines {shape = )" +
+                    shape + R"(} : (!x) -> !y
+        %copies = opk.expand %sines {shape = [6, 8, 9]} : (!x) -> tensor<6x8x9xf32>
+        return %copies, %y : tensor<6x8x9xf32>, !y
+      })");
+    checkEveryLayout(program, makeArguments(program));
+  }
+}
+
 } // namespace
 } // namespace opk::test
