@@ -52,6 +52,18 @@ Error clamp(math::ClampFOp op, Evaluation &evaluation) {
   });
 }
 
+/// A NaN that an op has computed may have either sign.
+Error copySign(math::CopySignOp op, Evaluation &evaluation) {
+  if (Error error = exact(Binary(std::copysign))(evaluation))
+    return error;
+  const BoundedTensor &sign = evaluation[op.getRhs()];
+  BoundedTensor &result = evaluation.getResult();
+  for (int64_t i = 0; i < result.size(); ++i)
+    if (!sign.isExact(i) && sign[i].mayBeNaN)
+      result.widen(i, result[i] * -1.0);
+  return Error::success();
+}
+
 /// The rule of a test on a float, which is given the type's least normal value.
 Rules::Rule classify(bool (*test)(double x, double leastNormal)) {
   return [=](Evaluation &evaluation) {
@@ -86,7 +98,7 @@ void addMathRules(Rules &rules) {
   rules.add<math::RoundOp>(exact(Unary(std::round)));
   rules.add<math::RoundEvenOp>(exact(Unary(std::rint)));
   rules.add<math::TruncOp>(exact(Unary(std::trunc)));
-  rules.add<math::CopySignOp>(exact(Binary(std::copysign)));
+  rules.add(copySign);
   rules.add(clamp);
 
   rules.add<math::AcosOp>(approximate(Unary(std::acos)));

@@ -66,10 +66,7 @@ Case Case::draw(Choices choices) {
   addSteps(g, maxSteps);
   choices.inRow(Signature, [&] { drawn.program = g.finish(choices); });
   drawn.arguments = g.takeArguments();
-  if (drawn.scheduling != Scheduling::Heuristics &&
-      llvm::any_of(drawn.arguments, [](const host::Tensor &argument) {
-        return argument.size() > maxForcedElements;
-      }))
+  if (g.getLargestSize() > maxForcedElements)
     drawn.scheduling = Scheduling::Heuristics;
   if (!StringRef(drawn.program).contains("opk.strided"))
     drawn.layout.strides = test::Strides::Dense;

@@ -46,6 +46,7 @@ static std::string declare(const Value &value) {
 
 Value Writer::addArgument(Value value, host::Tensor contents) {
   value.name = formatv("%a{0}", arguments.size());
+  largestSize = std::max(largestSize, value.size());
   arguments.push_back(value);
   data.push_back(std::move(contents));
   if (value.isTensor())
@@ -54,8 +55,10 @@ Value Writer::addArgument(Value value, host::Tensor contents) {
 }
 
 Values Writer::name(Values values) {
-  for (Value &value : values)
+  for (Value &value : values) {
     value.name = formatv("%{0}", valueCount++);
+    largestSize = std::max(largestSize, value.size());
+  }
   return values;
 }
 

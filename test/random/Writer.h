@@ -72,6 +72,9 @@ public:
   /// The tensors that an op may use here, oldest first.
   const Values &getVisible() const { return visible; }
 
+  /// The elements of the largest tensor so far.
+  int64_t getLargestSize() const { return largestSize; }
+
   /// How many bodies are being written around this place.
   unsigned getDepth() const { return depth; }
   std::string getIndent() const { return std::string(2 * depth + 2, ' '); }
@@ -87,6 +90,7 @@ private:
   std::vector<host::Tensor> data;
   llvm::StringSet<> defined;
   std::string text, functions;
+  int64_t largestSize = 0;
   unsigned depth = 0, valueCount = 0, functionCount = 0;
 };
 

@@ -96,6 +96,21 @@ TEST(Bounds, OpenForAnInfiniteScaleOnlyAtTheMean) {
   EXPECT_WRONG(judge({3, 5}, 4, 1), "should be -inf");
 }
 
+TEST(Bounds, GiveOnlyAComputedNaNEitherSign) {
+  const char *program = R"(
+    func.func @f(%x: tensor<f32>, %y: tensor<f32>) -> tensor<f32> {
+      %root = math.sqrt %y : tensor<f32>
+      %z = math.copysign %x, %root : tensor<f32>
+      return %z : tensor<f32>
+    })";
+  auto judge = [&](double y, double z) {
+    return verdict(program, {of("f32", {3}), of("f32", {y})}, of("f32", {z}));
+  };
+  EXPECT_RIGHT(judge(-4, 3));
+  EXPECT_RIGHT(judge(-4, -3));
+  EXPECT_WRONG(judge(4, -3), "wrong");
+}
+
 TEST(Bounds, WrongShapesAndCountsAreCaught) {
   EXPECT_WRONG(opVerdict("opk.gelu %a", of("2xf32", {0}), of("3xf32", {0})),
                "it is 3xf32, and should be 2xf32");
