@@ -104,7 +104,7 @@ Expr Heuristics::getSplit(const Schedule &s, Expr threads, Expr rowsPerBlock) {
   Expr tiles = ceilDiv(getTiledColumns(b, run, s),
                        threads * (s.unroll * s.getColumnVector()));
   if (!s.streamed)
-    return tiles;
+    return storesByRow ? max(tiles, 1) : tiles;
   if (isTranspose)
     return clamp(tiles, 1, maxGridY);
   // What a block goes over twice must still be in the cache.

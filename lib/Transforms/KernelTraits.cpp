@@ -83,6 +83,9 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
                 maxAccessBytes !=
             0;
   }
+  storesByRow = llvm::any_of(run.getOps<StoreOp>(), [&](Operation *store) {
+    return !llvm::is_contained(passes.back(), store);
+  });
   // Sums down the columns take their terms at once.
   SmallVector<Operation *> sums(run.getOps<StoreSumOp>());
   llvm::erase_if(passes.back(), llvm::IsaPred<StoreSumOp>);

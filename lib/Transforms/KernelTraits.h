@@ -35,6 +35,8 @@ struct KernelTraits {
   /// The bytes of its scan's state, or 0 if it has no scan.
   int64_t scanBytes = 0;
   bool counts, picks;
+  /// It has a store for each row, which happens even if the row is empty.
+  bool storesByRow = false;
   /// Its main access is a store that skips elements.
   bool scatters = false;
   /// Some load is made for only some elements.

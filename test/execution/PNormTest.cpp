@@ -125,5 +125,19 @@ TEST(PNormForms, OtherAxesAndAnF32Result) {
   Norm("{axes = []}", "6x5x40xf16", "6x5x40xf16", F16)(x, x, 2);
 }
 
+TEST(PNormForms, OfNothingIsStoredBesideItsGradient) {
+  for (std::string schedule : {"", "fallback"}) {
+    Program program(R"(
+      !x = tensor<0x9xf32>
+      func.func @f(%x: !x, %dy: tensor<f32>) -> (!x, tensor<f32>) {
+        %norm = opk.p_norm %x : (!x) -> tensor<f32>
+        %dx = opk.p_norm_grad %x, %norm, %dy : (!x, tensor<f32>, tensor<f32>) -> !x
+        return %dx, %norm : !x, tensor<f32>
+      })",
+                    F32, {.schedule = schedule});
+    EXPECT_EQ(check(program, makeArguments(program))[1], Numbers{0});
+  }
+}
+
 } // namespace
 } // namespace opk::test
