@@ -88,6 +88,13 @@ struct Moments {
   }
 };
 
+/// What to add to the terms of `y`, for a normalised value that was rounded to
+/// a denormal before `w` scaled it.
+double getDenormalScale(const BoundedTensor &y, const Real &w) {
+  return getUlp(getComputeType(y.getType()), 0) / y.getTolerance() *
+         w.getMagnitude();
+}
+
 Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
   Rows rows(op, evaluation);
   std::vector<Real> w, b;
@@ -114,7 +121,7 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
       Real deviation = row[j] - moments.mean;
       y.setApproximate(i * rows.width + j, deviation * factor * w[j] + b[j],
                        w[j].getMagnitude() * spread * factor.getMagnitude() +
-                           b[j].getMagnitude());
+                           b[j].getMagnitude() + getDenormalScale(y, w[j]));
       // An infinite scale makes anything of the mean's rounding.
       double rounding = mean.getTolerance() * moments.meanScale;
       if (std::isinf(w[j].getMagnitude()) && deviation.low <= rounding &&
@@ -219,7 +226,8 @@ Error rmsNorm(ops::RmsNormOp op, Evaluation &evaluation) {
     Real factor = 1 / sqrt(meanSquare + rows.epsilon);
     for (int64_t j = 0; j < rows.width; ++j) {
       Real value = row[j] * factor * w[j];
-      y.setApproximate(i * rows.width + j, value, value.getMagnitude());
+      y.setApproximate(i * rows.width + j, value,
+                       value.getMagnitude() + getDenormalScale(y, w[j]));
     }
     if (rows.overflows(meanSquare))
       rows.leaveUnspecified(y, i);

@@ -111,6 +111,28 @@ TEST(Bounds, GiveOnlyAComputedNaNEitherSign) {
   EXPECT_WRONG(judge(4, -3), "wrong");
 }
 
+TEST(Bounds, KeepTheirToleranceWhereTheTermsOverflow) {
+  auto judge = [](double error) {
+    double y = 1.5e308 * (1 + error);
+    return opVerdict("opk.layer_norm %a scale(%b) {epsilon = 0.0}",
+                     {of("2xf64", {1, -1}), of("2xf64", {1.5e308})},
+                     {of("2xf64", {y, -y}), of("f64", {0}), of("f64", {1})});
+  };
+  EXPECT_RIGHT(judge(1e-13));
+  EXPECT_WRONG(judge(1e-11), "wrong");
+}
+
+TEST(Bounds, LetAScaleMagnifyADenormalsRounding) {
+  constexpr double least = 0x1p-149;
+  auto judge = [&](double y) {
+    return opVerdict("opk.rms_norm %a scale(%b) {epsilon = 4.0}",
+                     {of("1xf32", {least}), of("1xf32", {100})},
+                     of("1xf32", {y * least}));
+  };
+  EXPECT_RIGHT(judge(0));
+  EXPECT_WRONG(judge(200), "wrong");
+}
+
 TEST(Bounds, WrongShapesAndCountsAreCaught) {
   EXPECT_WRONG(opVerdict("opk.gelu %a", of("2xf32", {0}), of("3xf32", {0})),
                "it is 3xf32, and should be 2xf32");
