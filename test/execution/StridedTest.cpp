@@ -96,7 +96,7 @@ TEST(StridedOps, AreCarriedByALoop) {
 }
 
 TEST(StridedOps, StageAReshapedResultOfAnyRank) {
-  for (auto [type, shape] :
+  for (const auto &[type, shape] :
        {std::pair<std::string, std::string>("tensor<72xf32>", "[72]"),
         {"tensor<2x3x12xf32>", "[2, 3, 12]"}}) {
     Program program(R"(
