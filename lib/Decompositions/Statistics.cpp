@@ -188,37 +188,47 @@ static Expr selectKey(Expr key, int64_t width, Expr rank, KernelBuilder &k) {
   return prefix;
 }
 
-static void kthValue(KthValueOp op, KernelBuilder &k) {
-  ImplicitLocOpBuilder &b = k.getBuilder();
-  Expr rank = op.getOrdinal(k) - 1;
-  Point at = k.overRows(op.getX(), b.getArrayAttr({op.getAxisAttr()}));
-  Expr x = k.loadBits(op.getX(), at), length = k.getRowLength();
-  int64_t width = x.getType().getIntOrFloatBitWidth();
-  int64_t axis = normalizeAxis(op.getAxisAttr().getInt(), std::ssize(at));
-  Expr bits = x.as(b.getIntegerType(width)), key = getKey(x), wanted;
+/// A row this short has fewer pairs than a pick has counters.
+constexpr int64_t shortRow = 16;
 
-  // A row this short has fewer pairs than a pick has counters.
-  constexpr int64_t shortRow = 16;
+/// With `pads`, the row is a short one of dynamic length, and the kernel goes
+/// over the longest such, with the greatest keys past its end.
+static void findKthValue(KthValueOp op, bool pads, KernelBuilder &k) {
+  ImplicitLocOpBuilder &b = k.getBuilder();
+  Shape shape = k.shapeOf(op.getX());
+  unsigned axis = normalizeAxis(op.getAxisAttr().getInt(), std::ssize(shape));
+  Expr rank = op.getOrdinal(k) - 1, length = shape[axis];
+  if (pads)
+    shape[axis] = k.constant(shortRow);
+  Point at = pads ? k.over(shape, llvm::SmallBitVector(shape.size()).set(axis))
+                  : k.overRows(op.getX(), b.getArrayAttr({op.getAxisAttr()}));
+  auto loadAt = [&](Expr place) {
+    Point point = at;
+    point[axis] = pads ? min(place, length - 1) : place;
+    Expr element = k.loadBits(op.getX(), point), key = getKey(element);
+    return std::pair(element, pads ? select(place < length, key, -1) : key);
+  };
+  auto [x, key] = loadAt(at[axis]);
+  int64_t width = x.getType().getIntOrFloatBitWidth();
+  Expr bits = x.as(b.getIntegerType(width)), wanted;
+
   if (rank.is(0)) {
     wanted = getLeastKey(key, k);
   } else if ((length - rank).is(1)) {
     wanted = getGreatestKey(key, k);
-  } else if (std::optional<int64_t> count = length.getConstant();
+  } else if (std::optional<int64_t> count = shape[axis].getConstant();
              count && *count <= shortRow) {
     Expr below = Expr::constant(b, b.getI32Type(), 0);
-    Point other = at;
-    for (int64_t i : llvm::seq(*count)) {
-      other[axis] = k.constant(i);
-      below = below + isBelow(getKey(k.loadBits(op.getX(), other)), key)
-                          .to(below.getType());
-    }
+    for (int64_t i : llvm::seq(*count))
+      below = below +
+              isBelow(loadAt(k.constant(i)).second, key).to(below.getType());
     wanted =
         getGreatestKey(select(below <= rank.to(below.getType()), key, 0), k);
   } else {
     wanted = selectKey(key, width, rank, k);
   }
 
-  bool isShort = (length <= std::numeric_limits<int32_t>::max()).isTrue();
+  bool isShort = (shape[axis] <= std::numeric_limits<int32_t>::max()).isTrue();
   Expr index = at[axis].to(b.getIntegerType(isShort ? 32 : 64));
   Expr none = getHighest(index);
   auto [first, element] = k.foldRelative(
@@ -230,6 +240,16 @@ static void kthValue(KthValueOp op, KernelBuilder &k) {
   Point row = k.rowOf(at, op.getKeepdim());
   k.store(op.getValues(), row, element.as(x.getType()));
   k.store(op.getIndices(), row, first);
+}
+
+static void kthValue(KthValueOp op, KernelBuilder &k) {
+  Shape shape = k.shapeOf(op.getX());
+  Expr length =
+      shape[normalizeAxis(op.getAxisAttr().getInt(), std::ssize(shape))];
+  if (length.getConstant() || op.getOrdinal(k).is(1))
+    return findKthValue(op, /*pads=*/false, k);
+  k.when(length <= shortRow, [&] { findKthValue(op, /*pads=*/true, k); });
+  k.when(length > shortRow, [&] { findKthValue(op, /*pads=*/false, k); });
 }
 
 void mlir::opk::addStatistics(Decompositions &table) {

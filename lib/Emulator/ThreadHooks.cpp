@@ -76,8 +76,7 @@ void hooks::countTurn(Thread *thread) {
   if (++grid.turns > grid.allowedTurns)
     fault(*thread,
           "the launch would pass the emulator's work limit of {0} threads and "
-          "loop "
-          "turns",
+          "loop turns",
           grid.options.workLimit);
 }
 

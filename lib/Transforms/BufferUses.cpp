@@ -5,6 +5,7 @@
 #include "Refinement.h"
 
 #include "opk/Dialect/Kernel/Dependences.h"
+#include "opk/Dialect/Opk/OpkOps.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
 using namespace mlir;
@@ -88,4 +89,9 @@ void mlir::opk::eraseUnreadStores(SmallVector<Value> buffers) {
     llvm::append_range(buffers, dropped);
     buffers.push_back(root);
   }
+}
+
+bool mlir::opk::hasFreeStrides(func::FuncOp function, unsigned result) {
+  return isStridedResult(function, result) &&
+         cast<ShapedType>(function.getResultTypes()[result]).getRank() > 1;
 }

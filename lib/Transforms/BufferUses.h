@@ -5,6 +5,8 @@
 
 #include "opk/Dialect/Kernel/KernelOps.h"
 
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+
 namespace mlir::opk {
 
 /// What a user of the buffer `root`, or of a view of it, does to its elements.
@@ -27,6 +29,10 @@ Buffers getBuffersRead(kernel::RunOp run);
 /// Erases the writes to `buffers` that nothing reads, and the kernels that are
 /// left with no purpose.
 void eraseUnreadStores(SmallVector<Value> buffers);
+
+/// Whether the caller chooses strides for that result. A vector has none to
+/// choose, whatever the shape that it is a view of.
+bool hasFreeStrides(func::FuncOp function, unsigned result);
 
 } // namespace mlir::opk
 

@@ -14,7 +14,7 @@ using namespace mlir::opk;
 using namespace mlir::opk::kernel;
 
 bool mlir::opk::canSumColumns(const Schedule &s) {
-  return s.persistent && s.isRowOriented() && !s.streamed && !s.peels() &&
+  return s.persistent && s.isRowOriented() && !s.streamed &&
          s.scope != Scope::Grid;
 }
 

@@ -1,5 +1,6 @@
 //===- Decompose.cpp - Ops to kernels, and tensors to buffers -------------===//
 
+#include "BufferUses.h"
 #include "Liveness.h"
 
 #include "opk/Decompositions/Decompositions.h"
@@ -190,8 +191,7 @@ void FunctionDecomposer::convertReturn(Operation *op) {
     Value buffer = state.buffers.lookup(operand.get()),
           root = plan::getRoot(buffer);
     Shape shape = plan::getExtents(b, buffer);
-    bool isStrided = isStridedResult(function, operand.getOperandNumber()) &&
-                     shape.size() > 1;
+    bool isStrided = hasFreeStrides(function, operand.getOperandNumber());
     if (!root.getDefiningOp<plan::BufferOp>() ||
         plan::getStrides(buffer).empty() == isStrided ||
         !taken.insert(root).second)

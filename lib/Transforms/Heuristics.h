@@ -69,6 +69,8 @@ private:
   void addTallBlocks(kernel::Schedule s, Expr when);
   void addHeldColumns(kernel::Schedule s, Expr when);
   void addColumns(Expr when);
+  void addColumnSums(kernel::Access access, int64_t width,
+                     kernel::Scope widest);
   void addColumnSums();
 
   // HeuristicsCollectives.cpp.

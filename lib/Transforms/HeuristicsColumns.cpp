@@ -2,6 +2,8 @@
 
 #include "Heuristics.h"
 
+#include "opk/Dialect/Kernel/AccessPattern.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -110,46 +112,51 @@ void Heuristics::addColumns(Expr when) {
 
 /// Threads keep their columns from row to row, and each column's sums take as
 /// many registers again as holding it does. So half as many threads fit.
-void Heuristics::addColumnSums() {
-  int64_t widest = std::gcd(vector, columns.getConstant().value_or(vector));
-  for (auto [width, access] : {std::pair(widest, Access::Aligned),
-                               {widest, Access::Shifted},
-                               {1, Access::Aligned}}) {
-    if (width == 1 && access == Access::Shifted)
-      continue;
-    // Short rows of single elements take few registers, and need more threads.
-    if (width == 1)
-      add({.scope = Scope::Warp,
-           .unroll = 2,
-           .maxThreads = streamingBlock,
-           .occupancy = valueBytes > 4 ? 3 : 6,
-           .persistent = valueBytes > 4 ? 24 : 48},
-          always);
-    Schedule s{.scope = Scope::Warp,
-               .access = access,
-               .vector = width,
-               .unroll =
-                   std::max<int64_t>(threadBytes / (width * heldBytes), 1),
-               .maxThreads = streamingBlock,
-               .occupancy = 2,
-               .persistent = largeBlock / warpSize};
-    s.unroll = std::min<int64_t>(s.unroll, width < 4 ? 8 : 4);
-    // Fewer rows in a block leave it less to add up at its end.
-    if (width * elementBytes == maxAccessBytes &&
-        (columns <= 8 * width).isTrue()) {
-      Schedule single = s;
-      single.unroll = 1;
-      single.occupancy = 3;
-      single.persistent = 24;
-      add(single, always);
-    }
-    add(s, always);
-    s.scope = Scope::Block;
-    s.maxThreads = largeBlock;
-    s.occupancy = 0;
-    add(s, always);
-    s.scope = Scope::Cluster;
-    if (architecture >= 90)
-      add(s, always);
+void Heuristics::addColumnSums(Access access, int64_t width, Scope widest) {
+  Schedule s{.scope = Scope::Warp,
+             .access = access,
+             .vector = width,
+             .unroll = std::clamp<int64_t>(threadBytes / (width * heldBytes), 1,
+                                           width < 4 ? 8 : 4),
+             .maxThreads = streamingBlock,
+             .occupancy = 2,
+             .persistent = largeBlock / warpSize};
+  // Fewer rows in a block leave it less to add up at its end.
+  if (width * elementBytes == maxAccessBytes && !s.peels() &&
+      (columns <= 8 * width).isTrue()) {
+    Schedule single = s;
+    single.unroll = 1;
+    single.occupancy = 3;
+    single.persistent = 24;
+    add(single, always);
   }
+  add(s, always);
+  s.maxThreads = largeBlock;
+  s.occupancy = 0;
+  for (Scope scope : {Scope::Block, Scope::Cluster}) {
+    s.scope = scope;
+    add(s, Expr::boolean(b, scope <= widest));
+  }
+}
+
+void Heuristics::addColumnSums() {
+  Scope widest = architecture >= 90 ? Scope::Cluster : Scope::Block;
+  int64_t whole = std::gcd(vector, columns.getConstant().value_or(vector));
+  if (whole > 1) {
+    addColumnSums(Access::Aligned, whole, widest);
+    addColumnSums(Access::Shifted, whole, widest);
+  }
+  // Short rows of single elements take few registers, and need more threads.
+  add({.scope = Scope::Warp,
+       .unroll = 2,
+       .maxThreads = streamingBlock,
+       .occupancy = valueBytes > 4 ? 3 : 6,
+       .persistent = valueBytes > 4 ? 24 : 48},
+      always);
+  if (!hasEvenRows(getMainAccess(run), run))
+    return addColumnSums(Access::Aligned, 1, widest);
+  addColumnSums(Access::Peeled, vector, widest);
+  // Peeling takes any row that it has room for.
+  covered[{Access::Aligned, 1}] =
+      std::max(getCoveredLength(), covered.lookup({Access::Peeled, vector}));
 }

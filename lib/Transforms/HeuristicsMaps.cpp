@@ -31,6 +31,12 @@ void Heuristics::addMaps() {
   };
   Expr isBroken = !divides(vector, storeBits) |
                   (!divides(vector, runBits) & readsMuch & !hasLongRuns);
+  // Known runs that are shorter than a vector fold away by themselves.
+  if (hasDynamicRuns) {
+    Schedule periodic = map;
+    periodic.access = Access::Periodic;
+    add(periodic, hasRunsInVectors);
+  }
   for (int64_t width = hasDynamicRuns ? std::min<int64_t>(vector / 2, 2)
                                       : vector / 2;
        width > 1 && width * narrowestBytes >= 4; width /= 2)

@@ -162,11 +162,18 @@ void KernelTraits::measureRuns(ImplicitLocOpBuilder &b, RunOp run) {
   constexpr int64_t longRun = 1024;
   readElements = runBits = storeBits = Expr::index(b, 0);
   hasLongRuns = Expr::boolean(b, true);
+  hasRunsInVectors = Expr::boolean(b, false);
   for (MemoryAccess access : run.getOps<MemoryAccess>()) {
     OffsetOp offset = getOffsetAlong(access, run.getColumn());
     if (offset && isa<LoadOp>(access))
       readElements =
           readElements + product(b, plan::getExtents(b, access.getBuffer()));
+    if (offset && isa<LoadOp>(access) && offset.getExtents().size() > 1 &&
+        llvm::none_of(offset.getStrides(), plan::dependsOnStrides)) {
+      Expr length = max(getRunLength(b, offset, 0), getRunLength(b, offset, 1));
+      hasRunsInVectors =
+          hasRunsInVectors | (length * elementBytes < maxAccessBytes);
+    }
     if (!isUnit(offset) || offset.getExtents().size() == 1)
       continue;
     Expr length = countAdjacent(b, offset);

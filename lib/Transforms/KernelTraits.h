@@ -52,6 +52,8 @@ struct KernelTraits {
   Expr runBits, storeBits;
   /// Those runs are long, or are all of their access.
   Expr hasLongRuns;
+  /// Some load changes its step several times within 16 bytes.
+  Expr hasRunsInVectors;
   /// The elements of the buffers that a map reads.
   Expr readElements;
 

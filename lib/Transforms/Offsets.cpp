@@ -72,3 +72,14 @@ void mlir::opk::lowerOffset(OffsetOp op, bool mayBeNegative) {
   op.replaceAllUsesWith(offset.to(wide).get());
   op.erase();
 }
+
+Expr mlir::opk::evaluateOffset(ImplicitLocOpBuilder &b, OffsetOp op,
+                               int64_t position) {
+  Expr rest = Expr::index(b, position), offset = rest.like(0);
+  for (size_t i = op.getExtents().size() - 1; i > 0; --i) {
+    Expr extent = max(Expr(b, op.getExtents()[i]), 1);
+    offset = offset + rest % extent * Expr(b, op.getStrides()[i]);
+    rest = rest / extent;
+  }
+  return offset + rest * Expr(b, op.getStrides().front());
+}

@@ -10,6 +10,10 @@ namespace mlir::opk {
 /// Replaces `op` by multiplications and shifts, which the host prepares.
 void lowerOffset(kernel::OffsetOp op, bool mayBeNegative);
 
+/// What `op` gives for a known position, as a host value.
+Expr evaluateOffset(ImplicitLocOpBuilder &b, kernel::OffsetOp op,
+                    int64_t position);
+
 } // namespace mlir::opk
 
 #endif // OPK_LIB_TRANSFORMS_OFFSETS_H

@@ -194,9 +194,7 @@ static void stageResult(OpOperand &result, plan::BufferOp staged) {
   result.set(
       view ? plan::ViewOp::create(b, view.getType(), callers, view.getExtents())
            : callers);
-  // A vector has no free stride, whatever the shape that it is a view of.
-  if (isStridedResult(function, result.getOperandNumber()) &&
-      cast<ShapedType>(result.get().getType()).getRank() > 1)
+  if (hasFreeStrides(function, result.getOperandNumber()))
     callers = plan::createStridedView(b, callers, plan::getExtents(b, callers));
   buildCopy(b, staged, callers);
 }

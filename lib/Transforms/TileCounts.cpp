@@ -22,13 +22,14 @@ void Tiler::openCounters() {
   for (Operation &op : run.getOps()) {
     Expr size;
     if (auto count = dyn_cast<CountOp>(op))
-      size = schedule.cached ? Expr::index(b, 2 * cacheSlots)
-                             : Expr(b, count.getBins()) + 1;
+      size = schedule.cached
+                 ? Expr::index(b, 2 * cacheSlots)
+                 : Expr(b, count.getBins()) + (hasSpareCounter() ? 1 : 0);
     else if (isa<PickOp>(op))
       size = geometry.rows * PickOp::bins;
     else
       continue;
-    Value buffer = counters[&op] = ScratchOp::create(b, b.getI32Type(), size);
+    Value buffer = scratch[&op] = ScratchOp::create(b, b.getI32Type(), size);
     forEachOfBlock(size, [&](Expr i) {
       StoreOp::create(b, Expr::constant(b, b.getI32Type(), 0), buffer, i.get());
     });
@@ -45,7 +46,7 @@ Expr Tiler::getOwnCounters() {
 
 void Tiler::countElements(Operation *op, Segment &segment) {
   auto get = [&](Value value) { return Expr(b, getValue(value, segment)); };
-  Value buffer = counters[op], cache, index;
+  Value buffer = scratch[op], cache, index;
   Expr isCounted = segment.valid & rowValid,
        one = Expr::constant(b, b.getI32Type(), 1);
   if (auto pick = dyn_cast<PickOp>(op)) {
@@ -60,8 +61,7 @@ void Tiler::countElements(Operation *op, Segment &segment) {
       cache = std::exchange(buffer, count.getBuffer());
       index =
           Expr(b, index) + get(count.getIndices().front()).to(one.getType());
-    } else if (schedule.scope == Scope::Grid) {
-      // A spare counter for the others is cheaper than a branch around each.
+    } else if (hasSpareCounter()) {
       index =
           select(std::exchange(isCounted, Expr::boolean(b, true)),
                  Expr(b, index), Expr(b, count.getBins()).to(one.getType()));
@@ -73,7 +73,7 @@ void Tiler::countElements(Operation *op, Segment &segment) {
 
 void Tiler::closeCounters(Operation *op) {
   gpu::BarrierOp::create(b);
-  Value buffer = counters[op];
+  Value buffer = scratch[op];
   if (auto pick = dyn_cast<PickOp>(op))
     return rowValues.map(
         pick.getResults(),

@@ -88,14 +88,9 @@ void Tiler::scanRow(ScanOp scan, ArrayRef<Operation *> outputs) {
 /// Returns what comes before the next tile, given any `carry` for this one.
 Tiler::State Tiler::scanTile(ScanOp scan, ArrayRef<Operation *> outputs,
                              Expr number, State carry) {
-  Segment segment = openTile(number);
-  auto tile = segment.position.getDefiningOp<TileOp>();
-  tile.setOrder(scan.getReverse() ? Order::Backward : Order::Forward);
-  if (scansAlone()) {
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPoint(tile);
-    tile.getThreadsMutable().set(zero() + 1);
-  }
+  Segment segment =
+      openTile(number, /*isFull=*/false,
+               scan.getReverse() ? Order::Backward : Order::Forward);
   if (schedule.peels())
     segment.valid = isBelow(Expr(b, segment.position), end);
   DenseSet<Operation *> later = getDependents(scan.getResults());

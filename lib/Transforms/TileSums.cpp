@@ -4,30 +4,52 @@
 
 namespace mlir::opk::kernel {
 
-Value Tiler::tally(StoreSumOp sum) {
-  return TallyOp::create(
-      b, select(rowValid, Expr(b, getValue(sum.getValue(), held.front())), 0)
-             .get());
+/// A thread has the same columns in every turn, even of peeled rows, since
+/// turns lie a whole number of vectors apart.
+SmallVector<Tiler::Tally> Tiler::openTallies() {
+  SmallVector<Tally> tallies;
+  for (StoreSumOp sum : run.getOps<StoreSumOp>()) {
+    for (Segment &segment : held) {
+      Expr term(b, getValue(sum.getValue(), segment));
+      tallies.push_back(
+          {sum, &segment, TallyOp::create(b, select(rowValid, term, 0).get())});
+    }
+    if (geometry.rows.is(1))
+      continue;
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(rowLoop);
+    scratch[sum] = ScratchOp::create(b, sum.getValue().getType(),
+                                     geometry.rows * getTallyPitch());
+  }
+  return tallies;
+}
+
+/// The elements of shared memory that one row's sums take.
+Expr Tiler::getTallyPitch() {
+  return tileColumns + (schedule.peels() ? schedule.vector : 0);
+}
+
+/// Where the block's partial sums start.
+Expr Tiler::getOwnPartials() {
+  return widen({b, rowLoop.getLowerBound()}) * columns;
 }
 
 /// After the last turn, a block's only row has its sums. Several rows pass
 /// theirs through shared memory.
-void Tiler::storeTally(StoreSumOp sum, Value total) {
-  Segment &segment = held.front();
-  Value buffer = sum.getBuffer();
-  Expr start = widen({b, rowLoop.getLowerBound()}) * columns;
-  if (!geometry.rows.is(1)) {
-    start = {b, OffsetOp::create(b, getThread(geometry.rows, Along::Y),
-                                 geometry.rows.get(), tileColumns.get())};
-    OpBuilder::InsertionGuard guard(b);
-    b.setInsertionPoint(rowLoop);
-    buffer = counters[sum] =
-        ScratchOp::create(b, total.getType(), geometry.rows * tileColumns);
-  }
+void Tiler::storeTally(const Tally &tally) {
+  StoreSumOp sum = tally.sum;
+  Segment &segment = *tally.segment;
+  bool isAlone = geometry.rows.is(1);
+  Value buffer = isAlone ? sum.getBuffer() : scratch[sum];
+  Expr start =
+      isAlone ? getOwnPartials()
+              : Expr(b, OffsetOp::create(b, getThread(geometry.rows, Along::Y),
+                                         geometry.rows.get(),
+                                         getTallyPitch().get()));
   Expr index = start + Expr(b, getValue(sum.getIndices().front(), segment));
   Expr isLast = Expr(b, rowLoop.getInductionVar()) >=
                 Expr(b, rowLoop.getUpperBound()) - Expr(b, rowLoop.getStep());
-  StoreOp::create(b, total, buffer, index.get(), segment.valid & isLast);
+  StoreOp::create(b, tally.total, buffer, index.get(), segment.valid & isLast);
 }
 
 /// A thread adds up each column of the rows' sums, several rows at a time.
@@ -49,11 +71,12 @@ void Tiler::storeBlockTallies() {
           Expr exists = (geometry.rows % rowsAtOnce).is(0)
                             ? Expr()
                             : row < narrow(geometry.rows);
-          Expr term(b,
-                    LoadOp::create(
-                        b, counters[sum],
-                        widen(row * narrow(tileColumns) + narrow(column)).get(),
-                        unlessTrue(exists)));
+          Expr term(
+              b,
+              LoadOp::create(
+                  b, scratch[sum],
+                  widen(row * narrow(getTallyPitch()) + narrow(column)).get(),
+                  unlessTrue(exists)));
           terms = i == 0 ? term : terms + term;
         }
         totals.push_back(Expr(b, total) + terms);
@@ -62,7 +85,7 @@ void Tiler::storeBlockTallies() {
     };
     auto loop = scf::ForOp::create(b, zero(), narrow(geometry.rows),
                                    zero() + rowsAtOnce, zeros, addRows);
-    Expr index = widen({b, rowLoop.getLowerBound()}) * columns + column;
+    Expr index = getOwnPartials() + column;
     for (auto [sum, total] : llvm::zip_equal(sums, loop.getResults()))
       StoreOp::create(b, total, sum.getBuffer(), index.get());
   });

@@ -129,15 +129,14 @@ void Tiler::buildRows(Expr first, Expr limit, bool allExist) {
   if (!schedule.streamed)
     holdRow(sweeps.front());
   openCounters();
-  auto totals = llvm::map_to_vector(run.getOps<StoreSumOp>(),
-                                    [&](StoreSumOp sum) { return tally(sum); });
+  SmallVector<Tally> tallies = openTallies();
   for (auto [level, roots] : llvm::enumerate(sweeps)) {
     if (!roots.empty())
       sweep(roots);
     cloneRowOps(level + 1);
   }
-  for (auto [sum, total] : llvm::zip_equal(run.getOps<StoreSumOp>(), totals))
-    storeTally(sum, total);
+  for (const Tally &tally : tallies)
+    storeTally(tally);
 }
 
 /// All that must come from memory is asked for at once. What all rows share is
@@ -186,10 +185,14 @@ Expr Tiler::getMisalignment() {
   return address & (schedule.vector - 1);
 }
 
-Tiler::Segment Tiler::openTile(Expr number, bool isFull) {
+/// A scan's tile has an `order`.
+Tiler::Segment Tiler::openTile(Expr number, bool isFull,
+                               std::optional<Order> order) {
+  Expr threads = order && scansAlone() ? Expr::index(b, 1) : geometry.threads;
   auto tile = TileOp::create(b, begin + number * narrow(tileColumns), end,
-                             narrow(geometry.threads), alongColumns(),
+                             narrow(threads), alongColumns(),
                              schedule.getColumnVector(), schedule.unroll);
+  tile.setOrder(order);
   isFull |= !schedule.peels() &&
             (schedule.streamed ? columns % tileColumns
                                : columns - geometry.blocks * tileColumns)

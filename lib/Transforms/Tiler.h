@@ -31,6 +31,12 @@ private:
     Value scratch;
     Expr phase;
   };
+  /// The running sums of a segment's columns.
+  struct Tally {
+    StoreSumOp sum;
+    Segment *segment;
+    Value total;
+  };
   using State = Reducer::State;
   using States = SmallVector<State>;
 
@@ -40,7 +46,8 @@ private:
   void buildRows(Expr first, Expr limit, bool allExist);
   void holdRow(ArrayRef<Operation *> firstSweep);
   Expr getMisalignment();
-  Segment openTile(Expr number, bool isFull = false);
+  Segment openTile(Expr number, bool isFull = false,
+                   std::optional<Order> order = {});
   Segment openEnds();
   Operation *clone(Operation *op, IRMapping &values);
   void cloneRowOps(unsigned level);
@@ -64,12 +71,16 @@ private:
   void redirect(MemoryAccess original, MemoryAccess copy, Segment &segment);
 
   // TileSums.cpp: sums down the columns.
-  Value tally(StoreSumOp sum);
-  void storeTally(StoreSumOp sum, Value total);
+  SmallVector<Tally> openTallies();
+  Expr getTallyPitch();
+  Expr getOwnPartials();
+  void storeTally(const Tally &tally);
   void storeBlockTallies();
 
   // TileCounts.cpp: counts and picks.
   void forEachOfBlock(Expr count, function_ref<void(Expr)> build);
+  /// For the elements that are not counted, it is cheaper than a branch.
+  bool hasSpareCounter() const { return schedule.scope == Scope::Grid; }
   void openCounters();
   Expr getOwnCounters();
   void countElements(Operation *op, Segment &segment);
@@ -128,7 +139,7 @@ private:
   /// The blocks of a row that are adjacent in the grid.
   Expr adjacentParts;
   /// The shared memory of each count, pick and sum down the columns.
-  DenseMap<Operation *, Value> counters;
+  DenseMap<Operation *, Value> scratch;
 };
 
 } // namespace mlir::opk::kernel

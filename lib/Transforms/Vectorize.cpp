@@ -1,6 +1,7 @@
 //===- Vectorize.cpp - Tiles of vectors -----------------------------------===//
 
 #include "Launches.h"
+#include "Offsets.h"
 #include "VectorAccesses.h"
 
 #include "opk/Dialect/Kernel/AccessPattern.h"
@@ -88,6 +89,8 @@ private:
     Expr before, after;
   };
   DenseMap<Value, Crossing> crossings;
+  /// The offsets whose lanes lie as those of the first vector do.
+  DenseSet<Value> periodic;
 };
 } // namespace
 
@@ -107,6 +110,10 @@ Value Vectorizer::getLane(Value value, int64_t lane,
       first = select(found->second.before > lane, first, found->second.after);
     return known[value] = first + Expr(b, step) * lane;
   }
+  if (periodic.contains(value))
+    return known[value] =
+               Expr(b, value) +
+               evaluateOffset(b, value.getDefiningOp<OffsetOp>(), lane);
   Operation *op = value.getDefiningOp();
   auto operands = llvm::map_to_vector(
       op->getOperands(), [&](Value v) { return getLane(v, lane, known); });
@@ -393,6 +400,8 @@ void Vectorizer::vectorizeOffset(OffsetOp offset) {
     steps[offset] = offset.getStrides().back();
   if (plan.straddles)
     findCrossing(offset);
+  if (plan.repeats)
+    periodic.insert(offset);
 }
 
 LogicalResult Vectorizer::vectorizeArithmetic(Operation *op) {

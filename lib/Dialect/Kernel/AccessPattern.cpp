@@ -86,16 +86,31 @@ MemoryAccess getMainAccess(RunOp run) {
   return main;
 }
 
+/// Whether nothing but the row, the column and the host moves `access`.
+static bool isRegular(MemoryAccess access, RunOp run) {
+  OffsetOp byRow = getOffsetAlong(access, run.getRow()),
+           byColumn = getOffsetAlong(access, run.getColumn());
+  return llvm::all_of(
+      getOffsetTerms(access.getIndices().front()), [&](Value term) {
+        return (byRow && term == byRow) || (byColumn && term == byColumn) ||
+               isHostValue(term);
+      });
+}
+
+bool hasEvenRows(MemoryAccess access, RunOp run) {
+  if (!access || !isRegular(access, run))
+    return false;
+  OffsetOp byRow = getOffsetAlong(access, run.getRow());
+  return !byRow || byRow.getStrides().size() == 1;
+}
+
 /// How many rows of `access` are interleaved, if they and its columns make one
 /// dense order that starts where the host knows.
 static std::optional<Monomial> getDensePeriod(MemoryAccess access, RunOp run) {
   OffsetOp byRow = getOffsetAlong(access, run.getRow()),
            byColumn = getOffsetAlong(access, run.getColumn());
-  auto isKnown = [&](Value term) {
-    return term == byRow || term == byColumn || isHostValue(term);
-  };
   if (!byRow || !byColumn || byColumn.getStrides().size() != 1 ||
-      !llvm::all_of(getOffsetTerms(access.getIndices().front()), isKnown))
+      !isRegular(access, run))
     return std::nullopt;
   Monomial period = Monomial::of(byColumn.getStrides().front());
   ValueRange strides = byRow.getStrides();
@@ -191,6 +206,18 @@ std::pair<Expr, Expr> getInnermost(ImplicitLocOpBuilder &b, OffsetOp offset) {
   return inner;
 }
 
+/// Whether each dimension of `offset` wraps at the same lanes of every vector,
+/// or only between vectors.
+static Expr repeatsInVectors(ImplicitLocOpBuilder &b, OffsetOp offset,
+                             int64_t width) {
+  Expr repeats = Expr::boolean(b, true), span = Expr::index(b, 1);
+  for (Value extent : llvm::reverse(offset.getExtents().drop_front())) {
+    span = span * Expr(b, extent);
+    repeats = repeats & (eq(span % width, 0) | eq(width % max(span, 1), 0));
+  }
+  return repeats;
+}
+
 LaneSteps planLaneSteps(ImplicitLocOpBuilder &b, OffsetOp offset,
                         const Schedule &schedule) {
   Expr yes = Expr::boolean(b, true);
@@ -209,6 +236,9 @@ LaneSteps planLaneSteps(ImplicitLocOpBuilder &b, OffsetOp offset,
     return broken;
   if (holds.isTrue())
     return {true, isStill, yes};
+  if (schedule.access == Access::Periodic)
+    return {false, false, repeatsInVectors(b, offset, schedule.vector),
+            /*straddles=*/false, /*repeats=*/true};
   // An address has more ways to hold vectors, which its access plans.
   if (holds.isFalse() || schedule.access > Access::Shifted ||
       (!isStill && isAddressOnly(offset)))
@@ -262,8 +292,9 @@ VectorAccess planVectorAccess(ImplicitLocOpBuilder &b, MemoryAccess access,
       !matchPattern(stride, m_Zero()))
     return {no, no, /*gathers=*/true, /*aligned=*/false, yes};
 
-  plan.gathers = whole.isFalse() ||
-                 (schedule.access == Access::Gathered && !whole.isTrue()) ||
+  bool mayBreak = schedule.access == Access::Gathered ||
+                  schedule.access == Access::Periodic;
+  plan.gathers = whole.isFalse() || (mayBreak && !whole.isTrue()) ||
                  (access.getCondition() && varies(access.getCondition()));
   if (!plan.gathers)
     plan.sizesAllow = whole;

@@ -81,8 +81,7 @@ ScheduleAttr::verify(function_ref<InFlightDiagnostic()> emitError, Scope scope,
       {!buffered || (isRow && scope <= Scope::Warp && vector == 1 &&
                      index == 32 && !staged && !persistent),
        "a buffered schedule is row oriented, has thread or warp scope, no "
-       "vectors "
-       "and a 32-bit index, and is neither staged nor persistent"},
+       "vectors and a 32-bit index, and is neither staged nor persistent"},
       {!cached || scope == Scope::Grid, "a cached schedule has grid scope"},
       {scope != Scope::Cluster || blocks <= maxClusterBlocks,
        "a cluster has at most 8 blocks"},

@@ -90,8 +90,12 @@ RowTiles getRowTiles(ImplicitLocOpBuilder &b, RunOp run) {
   Expr resident = max(Expr(b, plan::MultiprocessorsOp::create(b)) * blocksEach /
                           max(geometry.blocks, 1),
                       1);
-  if (!run.getOps<StoreSumOp>().empty())
+  if (has<StoreSumOp>(run)) {
+    // A thread's peeled rows must all be as far from aligned.
+    if (schedule.peels())
+      resident = max(resident / schedule.vector, 1) * schedule.vector;
     resident = roundUp(ceilDiv(all, maxTurns), resident);
+  }
   return {all, min(all, resident)};
 }
 
@@ -144,31 +148,44 @@ static Expr fitsShared(Expr bytes) {
              : bytes + otherBytes <= Expr(b, plan::SharedLimitOp::create(b));
 }
 
+/// Whether threads can keep their columns, and a block has room to add up those
+/// of its rows.
+static Expr suitsColumnSums(ImplicitLocOpBuilder &b, RunOp run,
+                            const Schedule &s, Geometry geometry) {
+  if (s.peels() && !hasEvenRows(getMainAccess(run), run))
+    return Expr::boolean(b, false);
+  if (geometry.rows.is(1))
+    return Expr::boolean(b, true);
+  int64_t vectors = s.getBlockBound() * s.unroll, bytes = 0;
+  if (s.peels())
+    vectors += s.getBlockBound() /
+               geometry.threads.getConstant().value_or(minPeeledThreads);
+  for (StoreSumOp sum : run.getOps<StoreSumOp>())
+    bytes += plan::getElementBytes(sum.getValue().getType());
+  return fitsShared(Expr::index(b, vectors * s.vector * bytes));
+}
+
 /// Whether the collectives of `run`, other than its reductions, have a way to
 /// work under `schedule`.
 static Expr suitsCollectives(ImplicitLocOpBuilder &b, RunOp run,
                              const Schedule &s, Geometry geometry) {
-  Expr suits = Expr::boolean(b, true), columns(b, run.getExtents()[1]);
+  Expr columns(b, run.getExtents()[1]);
   if (has<ScanOp>(run))
     return Expr::boolean(
         b, s.scope != Scope::Cluster && !s.staged &&
                (s.isRowOriented() || s.scope == Scope::Thread ||
-                (warpSize % std::max<int64_t>(s.rows, 1) == 0 &&
-                 s.threads * s.rows % warpSize == 0)) &&
+                warpSize % std::max<int64_t>(s.rows, 1) == 0) &&
                (s.scope != Scope::Grid || (!s.persistent && !s.sharesWarps())));
-  int64_t sumBytes = 0;
-  for (StoreSumOp sum : run.getOps<StoreSumOp>())
-    sumBytes +=
-        s.unroll * s.vector * plan::getElementBytes(sum.getValue().getType());
-  if (sumBytes && !geometry.rows.is(1))
-    suits = fitsShared(Expr::index(b, s.getBlockBound() * sumBytes));
+  if (has<StoreSumOp>(run))
+    return suitsColumnSums(b, run, s, geometry);
   if (!has<CountOp, PickOp>(run))
-    return suits;
+    return Expr::boolean(b, true);
   Scope least = has<CountOp>(run) ? Scope::Block : Scope::Warp;
-  suits = Expr::boolean(b, s.isRowOriented() && s.scope >= least &&
-                               s.scope != Scope::Cluster &&
-                               (s.scope == Scope::Warp || !s.sharesWarps())) &
-          (geometry.threads >= warpSize);
+  Expr suits =
+      Expr::boolean(b, s.isRowOriented() && s.scope >= least &&
+                           s.scope != Scope::Cluster &&
+                           (s.scope == Scope::Warp || !s.sharesWarps())) &
+      (geometry.threads >= warpSize);
   // A block's counters have 32 bits.
   if (s.scope != Scope::Grid)
     suits = suits & (columns <= maxNarrowIndex);

@@ -36,6 +36,10 @@ bool isTransposed(MemoryAccess access, RunOp run);
 /// make so.
 bool mayBroadcast(OffsetOp offset);
 
+/// Whether there is an `access`, and each of its rows starts one stride past
+/// the last.
+bool hasEvenRows(MemoryAccess access, RunOp run);
+
 /// The accesses of a kernel that go through their buffers in one dense order.
 /// Any multiple of `period` rows then fills a stretch of each buffer.
 struct DenseAccesses {
@@ -62,6 +66,8 @@ struct LaneSteps {
   Expr sizesAllow;
   /// The lanes are linear but for at most one jump, where a run ends.
   bool straddles = false;
+  /// They lie as those of the first vector do.
+  bool repeats = false;
 };
 LaneSteps planLaneSteps(ImplicitLocOpBuilder &b, OffsetOp offset,
                         const Schedule &schedule);
