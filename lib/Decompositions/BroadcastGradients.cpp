@@ -40,12 +40,15 @@ static Expr isFull(ArrayRef<Expr> full, ArrayRef<Expr> target,
   return holds;
 }
 
+/// Loads the element of a gradient's operand, by its number, at some point.
+using OperandLoader = function_ref<Expr(size_t, Value)>;
+
 /// Sums the terms at each point of `full` back to two gradients. One that is
 /// not broadcast is stored along the way, so that only two sums take two
 /// passes.
-static void sumBack(ArrayRef<Expr> full, std::array<Value, 2> gradients,
-                    KernelBuilder &k,
-                    function_ref<std::array<Expr, 2>(const Point &)> getTerms) {
+static void sumBack(
+    ArrayRef<Expr> full, std::array<Value, 2> gradients, KernelBuilder &k,
+    function_ref<std::array<Expr, 2>(const Point &, OperandLoader)> getTerms) {
   std::array<Expr, 2> sums, stores;
   for (auto [i, gradient] : llvm::enumerate(gradients)) {
     Expr isUsed = Expr::boolean(k.getBuilder(), k.isUsed(gradient));
@@ -54,14 +57,23 @@ static void sumBack(ArrayRef<Expr> full, std::array<Value, 2> gradients,
   }
   k.when(!sums[0] & !sums[1], [&] {
     Point at = k.over(full);
-    for (auto [gradient, term] : llvm::zip_equal(gradients, getTerms(at)))
+    auto load = [&](size_t, Value operand) {
+      return k.loadBroadcast(operand, at);
+    };
+    for (auto [gradient, term] : llvm::zip_equal(gradients, getTerms(at, load)))
       if (k.isUsed(gradient))
         k.store(k.reshape(gradient, full), at, term);
   });
   for (size_t i : {0, 1})
     k.when(sums[i], [&] {
       auto [at, row] = overBroadcast(full, k.shapeOf(gradients[i]), k);
-      std::array<Expr, 2> terms = getTerms(at);
+      // Only this tells a kernel of dynamic shape that one is the same along
+      // its rows.
+      auto load = [&](size_t number, Value operand) {
+        return number == i ? k.load(operand, row)
+                           : k.loadBroadcast(operand, at);
+      };
+      std::array<Expr, 2> terms = getTerms(at, load);
       k.store(gradients[i], row, k.sum(terms[i]));
       if (!stores[1 - i].isFalse())
         k.store(k.reshape(gradients[1 - i], full), at, terms[1 - i],
@@ -73,19 +85,18 @@ static void preluGrad(PreluGradOp op, KernelBuilder &k) {
   Shape slopes = alignSlopes(k, op.getX(), op.getAlpha(), op.getAxisAttr());
   Value alpha = k.reshape(op.getAlpha(), slopes);
   sumBack(k.shapeOf(op.getX()), {op.getDx(), k.reshape(op.getDalpha(), slopes)},
-          k, [&](const Point &at) {
+          k, [&](const Point &at, OperandLoader load) {
             Expr x = k.load(op.getX(), at), bits = k.loadBits(op.getDy(), at);
             Expr passes = x > 0, dy = bits.to(x.getType());
             Expr dx =
-                select(passes, bits,
-                       (k.loadBroadcast(alpha, at) * dy).to(bits.getType()));
+                select(passes, bits, (load(1, alpha) * dy).to(bits.getType()));
             return std::array{dx, select(passes, 0, x * dy)};
           });
 }
 
 static void lerpGrad(LerpGradOp op, KernelBuilder &k) {
   sumBack(k.shapeOf(op.getDout()), {op.getDx(), op.getDy()}, k,
-          [&](const Point &at) {
+          [&](const Point &at, OperandLoader) {
             Expr w = k.loadBroadcast(op.getWeight(), at),
                  dout = k.load(op.getDout(), at);
             return std::array{(1 - w) * dout, w * dout};
@@ -94,9 +105,8 @@ static void lerpGrad(LerpGradOp op, KernelBuilder &k) {
 
 static void fminGrad(FMinGradOp op, KernelBuilder &k) {
   sumBack(k.shapeOf(op.getDout()), {op.getDx(), op.getDy()}, k,
-          [&](const Point &at) {
-            Expr x = k.loadBroadcast(op.getX(), at),
-                 y = k.loadBroadcast(op.getY(), at);
+          [&](const Point &at, OperandLoader load) {
+            Expr x = load(0, op.getX()), y = load(1, op.getY());
             Expr dout = k.load(op.getDout(), at), xWins = (x <= y) | isNan(y);
             return std::array{select(xWins, dout, 0), select(xWins, 0, dout)};
           });

@@ -46,8 +46,9 @@ static void cumProdGrad(CumProdGradOp op, KernelBuilder &k) {
   Point previous = at;
   Expr &step =
       previous[normalizeAxis(op.getAxisAttr().getInt(), std::ssize(at))];
+  Expr exists =
+      ne(step, op.getReverse() ? k.getRowLength() - 1 : k.constant(0));
   step = step + (op.getReverse() ? 1 : -1);
-  Expr exists = isBelow(step, k.getRowLength());
   Expr out = select(
       exists, k.loadBits(op.getOut(), previous, exists).to(x.getType()), 1);
   store(out, dy + behind);

@@ -31,6 +31,7 @@ opk_add_library(
   Refinement.cpp
   ResolveAliases.cpp
   ResolveShapes.cpp
+  Runs.cpp
   Specialize.cpp
   SplitReductions.cpp
   Tile.cpp

@@ -216,6 +216,19 @@ static LogicalResult branchAroundSlowMath(arith::SelectOp op,
   return success();
 }
 
+/// LLVM would make a 64-bit product of this, wherever it can move the extension
+/// of a factor to another block.
+static LogicalResult expandHighProduct(arith::MulUIExtendedOp op,
+                                       PatternRewriter &rewriter) {
+  if (!op.getLhs().getType().isInteger(32) || !op.getLow().use_empty())
+    return failure();
+  auto high = LLVM::CallIntrinsicOp::create(
+      rewriter, op.getLoc(), op.getLhs().getType(),
+      rewriter.getStringAttr("llvm.nvvm.mulhi.ui"), op->getOperands());
+  rewriter.replaceOp(op, {Value(), high.getResult(0)});
+  return success();
+}
+
 namespace {
 struct ExpandMath : impl::ExpandMathPassBase<ExpandMath> {
   LogicalResult initialize(MLIRContext *context) override {
@@ -227,6 +240,7 @@ struct ExpandMath : impl::ExpandMathPassBase<ExpandMath> {
     set.add(expandDivision);
     set.add(expandByteTest);
     set.add(expandWidening);
+    set.add(expandHighProduct);
     set.add(branchAroundSlowMath);
     set.add(makeExact<arith::DivFOp>);
     populateUpliftToFMAPatterns(set);

@@ -139,6 +139,12 @@ Candidate Heuristics::complete(Schedule s) {
   if (s.scope == Scope::Grid && !s.blocks)
     blocks = getSplit(s, threads, rowsPerBlock);
 
+  // Blocks that loop over rows are no more than can run at once, if they keep
+  // within their share of the registers.
+  if (std::optional<int64_t> size = (threads * rowsPerBlock).getConstant();
+      size > 0 && sumsColumns && !s.occupancy)
+    s.occupancy = std::clamp<int64_t>(s.persistent * warpSize / *size, 1, 32);
+
   // A thread needs no more vectors than its row has, spread evenly over its
   // turns.
   if (std::optional<int64_t> needed =

@@ -26,6 +26,8 @@ public:
 
   /// The schedules to try, best first, for rows longer than `longerThan`.
   SmallVector<Candidate> getTuned(int64_t longerThan = 0);
+  /// Those for a map that has been folded into its runs, where that pays.
+  SmallVector<Candidate> getForRuns();
   /// The longest rows for which one of those is sure to be right.
   int64_t getCoveredLength() const {
     return covered.lookup({kernel::Access::Aligned, 1});
@@ -68,6 +70,7 @@ private:
   // HeuristicsColumns.cpp.
   void addTallBlocks(kernel::Schedule s, Expr when);
   void addHeldColumns(kernel::Schedule s, Expr when);
+  void addPairedColumns(Expr when);
   void addColumns(Expr when);
   void addColumnSums(kernel::Access access, int64_t width,
                      kernel::Scope widest);

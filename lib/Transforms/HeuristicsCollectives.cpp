@@ -38,6 +38,9 @@ void Heuristics::addRowScans(Access access, Expr when, Expr isPlenty) {
   if (s.peels())
     add({.scope = Scope::Warp, .unroll = 4, .maxThreads = largeBlock},
         when & (columns <= shortRow), /*takesAll=*/false);
+  if (s.peels() && elementBytes == wordBytes && columns.getConstant())
+    add({.scope = Scope::Warp, .unroll = 8, .maxThreads = smallBlock}, when,
+        /*takesAll=*/false);
   if (!s.peels() || warpSize * vector > shortRow)
     add(s, when);
   s.scope = Scope::Block;
@@ -73,6 +76,8 @@ void Heuristics::addColumnScans(Expr when) {
     Expr fillsCard = (rows >= getMultiprocessors() * (largeBlock * width)) &
                      (adjacentRows >= warpSize);
     add(s, isDense & ((columns <= 8) | fillsCard));
+    if (width > 1)
+      addPairedColumns(when);
     s.vector = std::min<int64_t>(width, 4);
     s.maxThreads = streamingBlock;
     s.occupancy = 3;

@@ -33,6 +33,15 @@ void Heuristics::addTallBlocks(Schedule s, Expr when) {
                (rows >= getMultiprocessors() * (lanes * s.vector)) &
                (columns <= 4 * s.threads * s.unroll));
   }
+  // The largest blocks keep memory busy from most of the multiprocessors.
+  s.rows = widest / 2;
+  s.threads = maxBlockThreads / s.rows;
+  s.occupancy = 1;
+  if (rows.getConstant() && s.rows * s.vector * elementBytes >= 2 * sectorBytes)
+    add(s, when & (adjacentRows >= s.rows * s.vector) &
+               (4 * rows >= getMultiprocessors() * (3 * s.rows * s.vector)) &
+               (rows <= getMultiprocessors() * (s.rows * s.vector)) &
+               (columns <= 2 * s.threads * s.unroll));
 }
 
 /// A block holds a few sectors' width of columns, to read them only once.
@@ -53,6 +62,20 @@ void Heuristics::addHeldColumns(Schedule s, Expr when) {
       ceilDiv(columns, threads).getConstant().value_or(s.unroll), 1, s.unroll);
   if (!when.isFalse())
     candidates.push_back({s, {threads, lanes, index(1)}, when});
+}
+
+/// Pairs of rows give twice the threads that wider vectors would, or more, so
+/// that each may still have its columns to itself.
+void Heuristics::addPairedColumns(Expr when) {
+  add({.scope = Scope::Thread,
+       .orientation = Orientation::Column,
+       .streamed = true,
+       .vector = 2,
+       .unroll = loads > 1 || !columns.getConstant() ? 8 : 16,
+       .rows = smallBlock},
+      when & (vector > 2) & eq(adjacentRows % 2, 0) &
+          (adjacentRows >= 2 * warpSize) &
+          (rows >= getMultiprocessors() * largeBlock));
 }
 
 void Heuristics::addColumns(Expr when) {
@@ -91,12 +114,14 @@ void Heuristics::addColumns(Expr when) {
       add({.scope = Scope::Thread,
            .orientation = Orientation::Column,
            .vector = width,
-           .unroll = 2,
+           .unroll = sweeps > 1 ? 4 : 2,
            .rows = streamingBlock},
           isDense);
     add(s, isDense & ((columns <= 8) |
                       (fillsCard &
                        (columns <= (canHold ? 16 : maxTurns * s.unroll)))));
+    if (width == widest && sweeps == 1)
+      addPairedColumns(when & (columns <= 64));
     if (canHold)
       addHeldColumns(s, isDense);
     addLongRows(s, isDense);
@@ -117,7 +142,9 @@ void Heuristics::addColumnSums(Access access, int64_t width, Scope widest) {
              .access = access,
              .vector = width,
              .unroll = std::clamp<int64_t>(threadBytes / (width * heldBytes), 1,
-                                           width < 4 ? 8 : 4),
+                                           width < 4                  ? 8
+                                           : access > Access::Shifted ? 2
+                                                                      : 4),
              .maxThreads = streamingBlock,
              .occupancy = 2,
              .persistent = largeBlock / warpSize};
@@ -155,6 +182,15 @@ void Heuristics::addColumnSums() {
       always);
   if (!hasEvenRows(getMainAccess(run), run))
     return addColumnSums(Access::Aligned, 1, widest);
+  // A peeled row has more threads than one this short has use for.
+  add({.scope = Scope::Warp,
+       .unroll = 4,
+       .maxThreads = streamingBlock,
+       .occupancy = valueBytes > 4 ? 2 : 4,
+       .persistent = valueBytes > 4 ? 16 : 32},
+      columns < minPeeledThreads * vector);
+  if (hasMatches)
+    addColumnSums(Access::Matched, vector, widest);
   addColumnSums(Access::Peeled, vector, widest);
   // Peeling takes any row that it has room for.
   covered[{Access::Aligned, 1}] =

@@ -77,6 +77,11 @@ void Heuristics::addTransposes() {
              .threads = streamingBlock / height,
              .rows = height};
   Expr isTall = adjacentRows * elementBytes >= sectorBytes;
+  if (!columns.getConstant()) {
+    Schedule narrow = s;
+    narrow.unroll = 1;
+    add(narrow, isTall & (columns <= s.threads * vector));
+  }
   add(s, isTall);
   s.access = Access::Peeled;
   s.threads = (elementBytes == 2 ? streamingBlock : largeBlock) / height;
@@ -89,4 +94,51 @@ void Heuristics::addTransposes() {
        .threads = warpSize,
        .rows = few},
       always);
+}
+
+/// A flat map is at the limit if its runs hold whole vectors, or if it has only
+/// to move elements across the ends of known ones.
+SmallVector<Candidate> Heuristics::getForRuns() {
+  constexpr int64_t distantBytes = 1 << 20, shortest = 24, longRun = 96;
+  // One multiprocessor's cache then serves all the look-ups in a row.
+  if (looksUpInRow) {
+    add({.scope = Scope::Block,
+         .streamed = true,
+         .unroll = 4,
+         .threads = streamingBlock},
+        (columns >= 4 * streamingBlock) &
+            (rows >= getMultiprocessors() * splitOccupancy));
+    return std::move(candidates);
+  }
+  bool isDynamic = !columns.getConstant();
+  // What the rows share would leave the cache from one to the next.
+  Expr isDistant =
+      (rows > 1) & (columns * elementBytes >= distantBytes) & !hasWindows;
+  Expr vectors = columns / vector, isRagged = ne(columns % vector, 0);
+  Expr isWanted =
+      isDistant | (isRagged & (vectors >= (worksOnRows ? shortest : longRun)) &
+                   (worksOnRows || isDynamic));
+
+  Schedule s{.scope = Scope::Grid,
+             .vector = vector,
+             .unroll = 2,
+             .threads = smallBlock};
+  int64_t tile = s.unroll * s.threads;
+  Expr fillsTiles = 4 * vectors >= 3 * roundUp(max(vectors, 1), tile);
+  add(s, isDistant |
+             ((rows > 1) & (vectors >= 4 * tile) & (isDynamic && !hasWindows)));
+  s.access = Access::Peeled;
+  add(s, isWanted & fillsTiles);
+  if (worksOnRows)
+    add({.scope = Scope::Warp,
+         .access = Access::Peeled,
+         .vector = vector,
+         .unroll = 2,
+         .maxThreads = streamingBlock},
+        isWanted);
+  s.unroll = 4;
+  s.threads = warpSize;
+  s.rows = smallBlock / warpSize;
+  add(s, isWanted);
+  return std::move(candidates);
 }

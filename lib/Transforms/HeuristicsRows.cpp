@@ -16,12 +16,13 @@ void Heuristics::addBufferedRows() {
   int64_t longest = scanBytes ? 512 : 128;
   if (period.isNull() || getCoveredLength() >= longest)
     return;
-  // Direct accesses keep memory as busy if a row is one narrow vector, or if
-  // there are several tensors to move words of.
+  // Direct accesses keep memory as busy if there are several tensors to move
+  // words of, or two whose rows are each one narrow vector.
   Expr rowBytes = columns * elementBytes;
-  Expr isDirect = eq(period, 1) &
-                  (eq(rowBytes % wordBytes, 0) | (elementBytes >= wordBytes)) &
-                  (streams > 2 || (rowBytes <= 2 * wordBytes).isTrue());
+  Expr isDirect =
+      eq(period, 1) &
+      (eq(rowBytes % wordBytes, 0) | (elementBytes >= wordBytes)) &
+      (streams > 2 || (streams == 2 && (rowBytes <= 2 * wordBytes).isTrue()));
   Expr inner = select(eq(period, 1), columns, period);
   Expr when = ne(inner % vector, 0) & !isDirect & (columns > 0) &
               (period * rowBytes <= blockBytes) &
@@ -44,13 +45,24 @@ void Heuristics::addBufferedRows() {
     s.unroll = llvm::divideCeilSigned(*length, s.threads);
     return add(s, when);
   }
+  // A streamed row would go over shared memory once for each sweep.
+  if (sweeps > 1 && !scanBytes) {
+    for (int64_t most = 4; most <= longest; most *= 2) {
+      share(std::max<int64_t>(most / 16, 1));
+      s.unroll = most / s.threads;
+      add(s, when);
+    }
+    return;
+  }
   s.streamed = true;
   s.unroll = 4;
   add(s, when & (columns <= 32));
-  // A streamed row would load again what all rows share.
   share(4);
-  if (loads == streamedLoads)
-    add(s, when & (columns <= 128));
+  add(s, when & (columns <= 128));
+  // An odd number of elements each keeps a scan's threads in different banks.
+  share(warpSize);
+  s.unroll = 9;
+  add(s, when & (columns <= longest) & (longest > 128));
 }
 
 /// Rows that a warp, a block or a cluster holds in registers.
@@ -68,6 +80,17 @@ void Heuristics::addHeldRows(Schedule s, Expr when) {
     s.ahead = flightBytes;
   if (sweeps > 1 && s.access == Access::Aligned)
     add(s, when & (columns <= 8 * s.vector), /*takesAll=*/false);
+  // Rows of unknown length get the unroll that `fitUnroll` would give them.
+  bool isLadder = !columns.getConstant() && !hasDynamicRuns && usual == 4 &&
+                  !shifts && s.access != Access::Shifted;
+  if (isLadder) {
+    Expr vectors = ceilDiv(getTiledColumns(b, run, s), s.vector);
+    s.unroll = 3;
+    add(s,
+        when & (vectors > (s.peels() ? 2 * minPeeledThreads : 8)) &
+            (4 * vectors <= 3 * powerOfTwoCeil(vectors)),
+        /*takesAll=*/false);
+  }
   s.unroll = std::min<int64_t>(usual, 2);
   add(s, when);
   // Longer rows lose little by peeling.
@@ -84,14 +107,29 @@ void Heuristics::addHeldRows(Schedule s, Expr when) {
   if (sweeps < 2) {
     // Streaming loses nothing here. A warp needs no barrier, if there are rows
     // enough, and one block no second stage, if there are few.
+    Expr fillsCard = rows >= getMultiprocessors() * allWarps;
     Schedule looping = s;
+    if (isLadder) {
+      Schedule longer = s;
+      longer.unroll = 6;
+      add(longer, when & fillsCard, /*takesAll=*/false);
+    }
     looping.streamed = true;
-    Expr turns = select(rows >= getMultiprocessors() * warpSize, index(4), 1);
+    Expr turns = select(fillsCard, index(4), 1);
     add(looping, when & (columns <= turns * (warpSize * usual * s.vector)));
     s.scope = Scope::Block;
+    // Left to itself, ptxas gives such a block all the registers that it may.
+    if (isLadder && valueBytes <= 4) {
+      s.maxThreads = largeBlock;
+      s.occupancy = 3;
+      add(s, when);
+    }
     s.maxThreads = maxBlockThreads;
+    s.occupancy = 0;
     Expr isFew = rows * 2 <= getMultiprocessors();
-    return add(s, when & ((columns <= largeBlock * usual * s.vector) | isFew),
+    return add(s,
+               when & (isFew | ((columns <= largeBlock * usual * s.vector) &
+                                (!isLadder || valueBytes > 4))),
                /*takesAll=*/false);
   }
   s.scope = Scope::Block;
@@ -136,6 +174,15 @@ void Heuristics::addLongRows(Schedule s, Expr when) {
     addTallBlocks(s, when & isSplit);
   add(s, when & isSplit);
   s.scope = Scope::Block;
+  // Blocks that all start at once would end at very different times.
+  if (s.isRowOriented() && sweeps == 1 && rows.getConstant()) {
+    Schedule wide = s;
+    wide.threads = wide.maxThreads = maxBlockThreads;
+    wide.occupancy = 1;
+    add(wide, when & (rows >= getMultiprocessors() * splitOccupancy) &
+                  (rows < getMultiprocessors() * 16) &
+                  (columns >= 2 * wide.threads * s.unroll * s.vector));
+  }
   add(s, when);
 }
 
@@ -165,11 +212,18 @@ void Heuristics::addRows(Expr when) {
   add(narrow, when);
 
   Expr isDense = eq(adjacentColumns, columns);
+  if (hasMatches && vector > 1 && sweeps > 1 && !hasDynamicRuns)
+    addHeldRows({.access = Access::Matched, .vector = vector},
+                when & isDense & ne(columns % vector, 0));
   addHeldRows(peeled, when & isDense);
   addLongRows(peeled, when & isDense);
   if (hasDynamicLayout || !isDense.isTrue()) {
     add({.scope = Scope::Warp, .streamed = true, .unroll = 8},
         when & (columns <= 2048));
+    // Most vectors of a long run are whole, wherever it ends.
+    if (vector > 1 && sweeps == 1)
+      addLongRows({.access = Access::Gathered, .vector = vector},
+                  when & !isDense & (adjacentColumns >= 2 * warpSize * vector));
     addLongRows({}, when);
   }
   add(endlessRows, when & (rows > maxNarrowIndex) & (columns <= 4096));

@@ -8,6 +8,7 @@
 #include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -125,6 +126,9 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
     OffsetOp byRow = getOffsetAlong(access, run.getRow()),
              byColumn = getOffsetAlong(access, run.getColumn());
     loads += isa<LoadOp>(access) && byColumn;
+    hasMatches |=
+        access != main &&
+        isPeeledWith(access, main, {.access = Access::Matched, .vector = 2});
     hasWindows |= isa<LoadOp>(access) && access.getCondition();
     // What is broadcast along the innermost dimension takes no vector.
     bool isStreamed =
@@ -156,6 +160,21 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
     period = dense.period.build(b);
   if (isFlat)
     measureRuns(b, run);
+  else
+    findLookups(run);
+}
+
+void KernelTraits::findLookups(RunOp run) {
+  DenseSet<Operation *> byRow = getDependents(run.getRow()),
+                        byColumn = getDependents(run.getColumn());
+  for (LoadOp load : run.getOps<LoadOp>()) {
+    for (Operation *user : getDependents(load.getResult())) {
+      if (byColumn.contains(load))
+        looksUpInRow |= isa<LoadOp>(user);
+      else if (byRow.contains(load))
+        worksOnRows |= !byColumn.contains(user) && !isa<arith::ExtFOp>(user);
+    }
+  }
 }
 
 void KernelTraits::measureRuns(ImplicitLocOpBuilder &b, RunOp run) {

@@ -41,6 +41,10 @@ struct KernelTraits {
   bool scatters = false;
   /// Some load is made for only some elements.
   bool hasWindows = false;
+  /// It computes for each row from what it loads for that row.
+  bool worksOnRows = false;
+  /// Data that differs by column says where in a row some load is.
+  bool looksUpInRow = false;
   /// Only the launch will tell how some access lies in memory.
   bool hasDynamicLayout = false;
   /// Or whether vectors cross from one run of an offset into the next.
@@ -64,6 +68,8 @@ struct KernelTraits {
   /// The loads and the stores that are not broadcast along a row, or to all
   /// rows.
   int64_t streamedLoads = 0, streams = 0;
+  /// Some access has the offsets of the main one.
+  bool hasMatches = false;
   /// The bytes of the widest element that streams through, and of the
   /// narrowest.
   int64_t elementBytes = 1, narrowestBytes = 8;
@@ -75,6 +81,7 @@ struct KernelTraits {
   int64_t heldBytes = 4;
 
 private:
+  void findLookups(kernel::RunOp run);
   void measureRuns(ImplicitLocOpBuilder &b, kernel::RunOp run);
 };
 

@@ -301,8 +301,7 @@ void AccessLowering::run() {
           lower(access);
           op->erase();
         });
-  // The first vector of a peeled scan starts before its row.
-  launch.walk([&](OffsetOp op) { lowerOffset(op, schedule.peels()); });
+  lowerOffsets(launch, schedule);
   launch.walk([](ScratchOp op) { op.erase(); });
 }
 

@@ -2,6 +2,8 @@
 
 #include "Offsets.h"
 
+#include "opk/Support/Builders.h"
+
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/IR/Matchers.h"
@@ -53,24 +55,86 @@ static Expr multiplyWide(Expr position, Expr stride, bool mayBeNegative) {
 
 /// A coordinate is one quotient less a multiple of the next. Gathering those
 /// multiples on the host leaves one product for each quotient.
-void mlir::opk::lowerOffset(OffsetOp op, bool mayBeNegative) {
-  ImplicitLocOpBuilder b(op.getLoc(), op);
+static Expr buildDivisions(ImplicitLocOpBuilder &b, OffsetOp op) {
   Expr position(b, op.getPosition()), span = Expr::index(b, 1);
-  Type narrow = position.getType(), wide = b.getIndexType();
+  Type narrow = position.getType();
   SmallVector<Expr> extents = toExprs(b, op.getExtents()),
                     strides = toExprs(b, op.getStrides());
-
-  // One dimension, such as the rows, may reach past a narrow index.
-  Expr offset = extents.size() == 1
-                    ? multiplyWide(position, strides.back(), mayBeNegative)
-                    : position * strides.back().to(narrow);
+  Expr offset = position * strides.back().to(narrow);
   for (size_t i = extents.size() - 1; i > 0; --i) {
     span = span * extents[i];
     offset = offset + divide(position, span) *
                           (strides[i - 1] - strides[i] * extents[i]).to(narrow);
   }
-  op.replaceAllUsesWith(offset.to(wide).get());
-  op.erase();
+  return offset;
+}
+
+/// Whether `op` turns out to be its position times one step, and that step.
+static std::pair<Expr, Expr> findStep(ImplicitLocOpBuilder &b, OffsetOp op) {
+  Expr isLinear = Expr::boolean(b, true), span = Expr::index(b, 1),
+       step = span.like(0);
+  for (size_t i = op.getExtents().size(); i-- > 0;) {
+    Expr extent(b, op.getExtents()[i]), stride(b, op.getStrides()[i]);
+    step = select(eq(span, 1), stride, step);
+    isLinear = isLinear & (eq(extent, 1) | eq(stride, span * step));
+    span = span * extent;
+  }
+  return {isLinear, step};
+}
+
+/// The offsets of one position share their divisions. Dynamic dimensions mostly
+/// turn out to merge, so a loop gains from a branch around those.
+static void lowerTogether(ArrayRef<OffsetOp> ops, bool mayBranch) {
+  constexpr size_t branchInstructions = 8;
+  OffsetOp first = ops.front();
+  ImplicitLocOpBuilder b(first.getLoc(), first);
+  Expr position(b, first.getPosition()), allLinear = Expr::boolean(b, true);
+  SmallVector<Expr> steps;
+  size_t products = 0, divisions = 0;
+  for (OffsetOp op : ops) {
+    auto [isLinear, step] = findStep(b, op);
+    allLinear = allLinear & isLinear;
+    steps.push_back(step);
+    products += op.getExtents().size() - 1;
+    divisions = std::max(divisions, op.getExtents().size() - 1);
+  }
+  if (!mayBranch || 2 * divisions + products < branchInstructions)
+    allLinear = Expr::boolean(b, false);
+  auto multiply = [&] {
+    return llvm::map_to_vector<6>(steps, [&](Expr step) {
+      return (position * step.to(position.getType())).get();
+    });
+  };
+  auto divideAll = [&] {
+    return llvm::map_to_vector<6>(
+        ops, [&](OffsetOp op) { return buildDivisions(b, op).get(); });
+  };
+  SmallVector<Value> offsets = buildIf(allLinear, multiply, divideAll);
+  for (auto [op, offset] : llvm::zip_equal(ops, offsets))
+    op->replaceAllUsesWith(
+        ValueRange(Expr(b, offset).to(b.getIndexType()).get()));
+  for (OffsetOp op : ops)
+    op.erase();
+}
+
+void mlir::opk::lowerOffsets(gpu::LaunchOp launch,
+                             const kernel::Schedule &schedule) {
+  // The first vector of a peeled scan starts before its row.
+  bool mayBeNegative = schedule.peels();
+  llvm::MapVector<std::pair<Block *, Value>, SmallVector<OffsetOp>> groups;
+  launch.walk([&](OffsetOp op) {
+    if (op.getExtents().size() > 1)
+      return groups[{op->getBlock(), op.getPosition()}].push_back(op);
+    // One dimension, such as the rows, may reach past a narrow index.
+    ImplicitLocOpBuilder b(op.getLoc(), op);
+    op.replaceAllUsesWith(multiplyWide({b, op.getPosition()},
+                                       {b, op.getStrides().front()},
+                                       mayBeNegative)
+                              .get());
+    op.erase();
+  });
+  for (ArrayRef<OffsetOp> ops : llvm::make_second_range(groups))
+    lowerTogether(ops, /*mayBranch=*/schedule.streamed);
 }
 
 Expr mlir::opk::evaluateOffset(ImplicitLocOpBuilder &b, OffsetOp op,

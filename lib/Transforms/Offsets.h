@@ -3,12 +3,13 @@
 #ifndef OPK_LIB_TRANSFORMS_OFFSETS_H
 #define OPK_LIB_TRANSFORMS_OFFSETS_H
 
-#include "opk/Dialect/Kernel/KernelOps.h"
+#include "opk/Dialect/Kernel/Schedule.h"
 
 namespace mlir::opk {
 
-/// Replaces `op` by multiplications and shifts, which the host prepares.
-void lowerOffset(kernel::OffsetOp op, bool mayBeNegative);
+/// Replaces the offsets in `launch` by multiplications and shifts, which the
+/// host prepares.
+void lowerOffsets(gpu::LaunchOp launch, const kernel::Schedule &schedule);
 
 /// What `op` gives for a known position, as a host value.
 Expr evaluateOffset(ImplicitLocOpBuilder &b, kernel::OffsetOp op,

@@ -85,6 +85,22 @@ static void sinkInto(gpu::LaunchOp launch,
   });
 }
 
+/// Passes in 32 bits the host values of which `launch` wants only those. They
+/// take fewer loads, and LLVM then multiplies them in one instruction.
+static void narrowParameters(gpu::LaunchOp launch) {
+  DenseMap<Value, Value> narrowed;
+  launch.getBody().walk([&](arith::IndexCastOp cast) {
+    if (!cast.getType().isInteger(32) ||
+        launch.getBody().isAncestor(cast.getIn().getParentRegion()))
+      return;
+    auto [known, isNew] = narrowed.try_emplace(cast.getIn(), cast);
+    if (isNew)
+      return cast->moveBefore(launch);
+    cast.replaceAllUsesWith(known->second);
+    cast.erase();
+  });
+}
+
 namespace {
 class Outliner {
 public:
@@ -310,6 +326,8 @@ struct OutlineKernels : impl::OutlineKernelsPassBase<OutlineKernels> {
       WalkResult result =
           function.walk([&](gpu::LaunchOp launch) -> WalkResult {
             sinkInto(launch, deviceOnly);
+            eraseDeadOps(launch.getBody().front());
+            narrowParameters(launch);
             return outliner.outline(launch);
           });
       if (result.wasInterrupted())

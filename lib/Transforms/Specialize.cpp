@@ -4,6 +4,7 @@
 #include "Heuristics.h"
 #include "Places.h"
 #include "Ranges.h"
+#include "Runs.h"
 
 #include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/HostValues.h"
@@ -20,6 +21,8 @@ using namespace kernel;
 
 namespace {
 struct Variant {
+  /// The form of the kernel that the candidate is for.
+  RunOp run;
   Candidate candidate;
   Guard guard;
 };
@@ -78,14 +81,14 @@ static void apply(const Candidate &candidate, RunOp run) {
     narrowPlaces(run);
 }
 
-/// Puts a scheduled copy of `run` in each variant of a choice, and `run` itself
+/// Puts a scheduled copy of its kernel in each variant of a choice, and `run`
 /// in the last, which has no guard.
 static void addVariants(RunOp run, ArrayRef<Variant> variants) {
   if (variants.empty())
     return;
   ImplicitLocOpBuilder b(run.getLoc(), run);
   auto choice = plan::ChooseOp::create(b);
-  for (const auto &[candidate, guard] : variants) {
+  for (auto [form, candidate, guard] : variants) {
     b.setInsertionPoint(choice);
     Expr early = Expr::boolean(b, true), late(b, guard.addresses);
     for (Value term : {guard.indices, guard.sizes}) {
@@ -93,16 +96,17 @@ static void addVariants(RunOp run, ArrayRef<Variant> variants) {
       part = part & Expr(b, term);
     }
     b.setInsertionPointToEnd(plan::addVariant(choice, early, late).getBody());
-    apply(candidate, cast<RunOp>(b.clone(*run)));
+    apply(candidate, cast<RunOp>(b.clone(*form)));
   }
   Block *last = plan::addVariant(choice).getBody();
   run->moveBefore(last, last->end());
 }
 
-/// Those of `candidates` that some call can reach.
-static SmallVector<Variant> getReachable(ImplicitLocOpBuilder &b, RunOp run,
-                                         ArrayRef<Candidate> candidates) {
-  SmallVector<Variant> variants;
+/// Adds to `variants` those of `candidates` that some call can reach.
+static void addReachable(ImplicitLocOpBuilder &b, RunOp run,
+                         ArrayRef<Candidate> candidates,
+                         SmallVectorImpl<Variant> &variants) {
+  Ranges ranges;
   for (const Candidate &candidate : candidates) {
     // With the same guard, a later variant is never reached.
     auto shadows = [&](const Variant &earlier) {
@@ -110,18 +114,18 @@ static SmallVector<Variant> getReachable(ImplicitLocOpBuilder &b, RunOp run,
              (earlier.guard.indices.isTrue() ||
               candidate.schedule.index == 32) &&
              (earlier.guard.addresses.isTrue() ||
-              (earlier.candidate.schedule.access == candidate.schedule.access &&
+              (earlier.run == run &&
+               earlier.candidate.schedule.access == candidate.schedule.access &&
                earlier.candidate.schedule.vector == candidate.schedule.vector));
     };
     if (llvm::any_of(variants, shadows))
       continue;
     Guard guard = buildGuard(b, run, candidate.schedule, candidate.geometry);
-    guard.sizes = guard.sizes & candidate.when;
+    guard.sizes = guard.sizes & ranges.settle(candidate.when);
     if (!guard.indices.isFalse() && !guard.sizes.isFalse() &&
         !guard.addresses.isFalse())
-      variants.push_back({candidate, guard});
+      variants.push_back({run, candidate, guard});
   }
-  return variants;
 }
 
 static bool hasNothingToDo(RunOp run) {
@@ -160,33 +164,41 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
   Heuristics heuristics(b, run, architecture);
   bool sumsColumns = !run.getOps<StoreSumOp>().empty();
   SmallVector<Variant> variants;
+  RunOp folded;
   if (written && (!sumsColumns || canSumColumns(Schedule::of(written)))) {
     Candidate candidate = heuristics.complete(Schedule::of(written));
     candidate.when = isLaunchable(run, candidate);
-    variants = getReachable(b, run, candidate);
+    addReachable(b, run, candidate, variants);
     if (variants.empty())
       return emitError(run.getLoc(), "the schedule ")
              << written << " does not fit this kernel's extents";
   } else if (!written && request.tunes) {
-    SmallVector<Candidate> tuned = heuristics.getTuned(request.longerThan);
-    Ranges ranges;
-    for (Candidate &candidate : tuned)
-      candidate.when = ranges.settle(candidate.when);
-    variants = getReachable(b, run, tuned);
+    if ((folded = foldIntoRuns(b, run)))
+      addReachable(b, folded, Heuristics(b, folded).getForRuns(), variants);
+    addReachable(b, run, heuristics.getTuned(request.longerThan), variants);
     request.longerThan = heuristics.getCoveredLength();
   }
 
+  // The last variant has no guard.
+  RunOp form = run;
   std::optional<Candidate> last;
   if (!variants.empty() && variants.back().guard.indices.isTrue() &&
       variants.back().guard.sizes.isTrue() &&
-      variants.back().guard.addresses.isTrue())
+      variants.back().guard.addresses.isTrue()) {
+    form = variants.back().run;
     last = variants.pop_back_val().candidate;
-  else if (!sumsColumns)
+  } else if (!sumsColumns) {
     last = heuristics.getFallback();
-  addVariants(run, variants);
+  }
+  // What the guards need has been built just before `run`.
+  if (form != run)
+    form->moveBefore(run);
+  addVariants(form, variants);
+  if (folded)
+    (form == run ? folded : run).erase();
   if (!last)
     return specializeApart(run, request);
-  apply(*last, run);
+  apply(*last, form);
   return success();
 }
 

@@ -24,12 +24,9 @@ Tiler::Tiler(RunOp run)
   for (PartOp op : run.getOps<PartOp>())
     byPart.insert_range(getDependents(op.getResult()));
 
-  // A transpose's tiles share sectors with their neighbours on both sides, and
-  // memory is slow to write a sector of which the cache has only a part.
   adjacentParts = Expr::index(b, 1);
-  if (schedule.staged && !hasCollectives(run)) {
-    Expr groups =
-        max(ceilDiv(geometry.blocks, std::min<int64_t>(schedule.rows, 8)), 1);
+  if (int64_t most = getAdjacentParts(run, schedule); most > 1) {
+    Expr groups = max(ceilDiv(geometry.blocks, most), 1);
     adjacentParts = max(ceilDiv(geometry.blocks, groups), 1);
     geometry.blocks = groups * adjacentParts;
   }
@@ -76,7 +73,12 @@ Expr Tiler::placeBlock(Expr rowTiles) {
     part = x;
     return zero();
   }
-  Expr adjacent = narrow(adjacentParts), rowTile = x / adjacent;
+  Value one = Expr::index(b, 1), none = Expr::index(b, 0);
+  Expr adjacent = narrow(adjacentParts),
+       rowTile =
+           narrow({b, OffsetOp::create(
+                          b, x, ValueRange{rowTiles.get(), adjacentParts.get()},
+                          ValueRange{one, none})});
   part = narrow({b, gpu::BlockIdOp::create(b, Dimension::y)});
   if (!adjacent.is(1))
     part = (part - rowTile) * adjacent + x;
@@ -279,11 +281,13 @@ void Tiler::cloneElementOps(ArrayRef<Operation *> roots, Segment &segment) {
     Operation *copy = clone(op, segment.values);
     if (auto effect = dyn_cast<Effect>(copy))
       addCondition(effect, exists);
-    if (auto access = dyn_cast<MemoryAccess>(op); buffers.contains(access))
+    auto access = dyn_cast<MemoryAccess>(op);
+    if (buffers.contains(access))
       redirect(access, cast<MemoryAccess>(copy), segment);
-    if (op == mainAccess && schedule.peels() && segment.isVector)
+    if (access && segment.isVector &&
+        isPeeledWith(access, mainAccess, schedule))
       cast<MemoryAccess>(copy).setAlignment(
-          getVectorAlignment(mainAccess, schedule.vector));
+          getVectorAlignment(access, schedule.vector));
   }
 }
 

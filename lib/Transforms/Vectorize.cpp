@@ -169,8 +169,9 @@ Expr Vectorizer::getUniformCondition(Effect op) {
 /// How far the first lane of `offset` is into a run of `length`.
 Expr Vectorizer::getPlaceInRun(OffsetOp offset, Expr length) {
   Value zero = length.like(0), one = length.like(1);
+  Value mostRuns = product(b, toExprs(b, offset.getExtents()));
   return {b, OffsetOp::create(b, offset.getPosition(),
-                              ValueRange{one, length.get()},
+                              ValueRange{mostRuns, length.get()},
                               ValueRange{zero, one})};
 }
 

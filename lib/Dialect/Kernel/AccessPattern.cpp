@@ -86,6 +86,15 @@ MemoryAccess getMainAccess(RunOp run) {
   return main;
 }
 
+bool isPeeledWith(MemoryAccess access, MemoryAccess main,
+                  const Schedule &schedule) {
+  if (!main || !schedule.peels() || schedule.access == Access::Straddled)
+    return false;
+  return access == main ||
+         (schedule.access == Access::Matched && isa<LoadOp, StoreOp>(access) &&
+          access.getIndices().front() == main.getIndices().front());
+}
+
 /// Whether nothing but the row, the column and the host moves `access`.
 static bool isRegular(MemoryAccess access, RunOp run) {
   OffsetOp byRow = getOffsetAlong(access, run.getRow()),
@@ -180,8 +189,7 @@ static Expr holdsVectors(const Run &run, OffsetOp offset,
   return run.isUnbroken | eq(run.length % schedule.vector, 0);
 }
 
-/// Whether `offset` is only ever a term of an address.
-static bool isAddressOnly(Value offset) {
+bool isAddressOnly(Value offset) {
   return llvm::all_of(offset.getUses(), [](OpOperand &use) {
     if (auto access = dyn_cast<MemoryAccess>(use.getOwner()))
       return use.get() != access.getValue();

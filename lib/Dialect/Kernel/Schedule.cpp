@@ -5,6 +5,8 @@
 #include "opk/Dialect/Kernel/AccessPattern.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
 namespace mlir::opk::kernel {
 
 Schedule Schedule::of(ScheduleAttr a) {
@@ -65,6 +67,19 @@ Geometry getGeometry(ImplicitLocOpBuilder &b, RunOp run) {
   ScheduleAttr schedule = run.getScheduleAttr();
   return {get(schedule.getThreads()), get(schedule.getRows()),
           get(schedule.getBlocks())};
+}
+
+/// A transpose's tiles share sectors with their neighbours on both sides, and
+/// memory is slow to write a sector of which the cache has only a part. Other
+/// maps go by panels that are wide enough for memory, and narrow enough for the
+/// cache to keep what their rows share.
+int64_t getAdjacentParts(RunOp run, const Schedule &schedule) {
+  constexpr int64_t panelBlocks = 256;
+  if (schedule.scope != Scope::Grid || schedule.streamed ||
+      schedule.persistent || hasCollectives(run) ||
+      isOneInteger(run.getExtents()[0]))
+    return 1;
+  return schedule.staged ? std::min<int64_t>(schedule.rows, 8) : panelBlocks;
 }
 
 Expr getBufferedRows(ImplicitLocOpBuilder &b, RunOp run,
@@ -258,6 +273,27 @@ static void guardVectors(ImplicitLocOpBuilder &b, RunOp run,
   }
 }
 
+/// Whether accesses that have one index are equally far from aligned. A stage
+/// of the kernel may have any of them as its main one.
+static Expr areMatched(ImplicitLocOpBuilder &b, RunOp run,
+                       const Schedule &schedule) {
+  Expr matched = Expr::boolean(b, true);
+  DenseMap<Value, MemoryAccess> firsts;
+  for (MemoryAccess access : run.getOps<MemoryAccess>()) {
+    if (!isa<LoadOp, StoreOp>(access) ||
+        !getOffsetAlong(access, run.getColumn()))
+      continue;
+    auto [first, isNew] =
+        firsts.try_emplace(access.getIndices().front(), access);
+    if (isNew)
+      continue;
+    Expr distance = plan::getElementAddress(b, access.getBuffer()) -
+                    plan::getElementAddress(b, first->second.getBuffer());
+    matched = matched & eq(distance & (schedule.vector - 1), 0);
+  }
+  return matched;
+}
+
 Guard buildGuard(ImplicitLocOpBuilder &b, RunOp run, const Schedule &schedule,
                  Geometry geometry) {
   Expr rows(b, run.getExtents()[0]), columns(b, run.getExtents()[1]);
@@ -276,6 +312,10 @@ Guard buildGuard(ImplicitLocOpBuilder &b, RunOp run, const Schedule &schedule,
   if (takesTickets ||
       (schedule.scope == Scope::Cluster && !schedule.persistent))
     guard.indices = guard.indices & (rows * geometry.blocks <= maxGridX);
+  if (int64_t most = getAdjacentParts(run, schedule);
+      most > schedule.rows && most > 1)
+    guard.indices =
+        guard.indices & (rows * min(geometry.blocks, most) <= maxNarrowIndex);
   if (schedule.index == 64 && !schedule.persistent)
     require(rows <= maxGridX);
   if (schedule.scope == Scope::Grid && !takesTickets && !rows.is(1) &&
@@ -292,6 +332,8 @@ Guard buildGuard(ImplicitLocOpBuilder &b, RunOp run, const Schedule &schedule,
   else if (!geometry.threads.getConstant() && schedule.scope == Scope::Warp)
     require(geometry.threads >= minPeeledThreads);
 
+  if (schedule.access == Access::Matched)
+    guard.addresses = areMatched(b, run, schedule);
   guardVectors(b, run, schedule, guard);
   return guard;
 }

@@ -25,6 +25,13 @@ int64_t getVectorAlignment(MemoryAccess access, int64_t width);
 /// row and column. Null if there is none.
 MemoryAccess getMainAccess(RunOp run);
 
+/// Whether peeling aligns `access` under `schedule`, as it does `main`.
+bool isPeeledWith(MemoryAccess access, MemoryAccess main,
+                  const Schedule &schedule);
+
+/// Whether `offset` is only ever a term of an address.
+bool isAddressOnly(Value offset);
+
 /// Whether `stride` is 1, unless a broadcast makes it 0.
 bool isUnitStride(Value stride);
 

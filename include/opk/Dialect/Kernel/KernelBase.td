@@ -33,8 +33,8 @@ def Kernel_Orientation
 def Kernel_Scope : Kernel_Enum<"Scope", "the group of threads that shares a row",
                                ["Thread", "Warp", "Block", "Cluster", "Grid"]>;
 def Kernel_Access : Kernel_Enum<"Access", "what vectors may assume of memory",
-                                ["Aligned", "Periodic", "Shifted", "Straddled", "Peeled",
-                                 "Gathered"]>;
+                                ["Aligned", "Periodic", "Shifted", "Straddled", "Matched",
+                                 "Peeled", "Gathered"]>;
 
 def Kernel_Along : Kernel_Enum<"Along", "the dimensions of a block", ["X", "Y", "Both"]>;
 def Kernel_Threads : EnumAttr<Kernel_Dialect, Kernel_Along, "along">;
@@ -68,7 +68,8 @@ def Kernel_ScheduleAttr : AttrDef<Kernel_Dialect, "Schedule"> {
     `straddled` is `aligned`, but peels the end of a row, and lets a vector span two
     runs of a broadcast. `shifted` is `aligned`, but a load may start anywhere.
     `periodic` is `aligned`, but a vector may hold several whole runs, if its lanes
-    then lie as those of every other vector do.
+    then lie as those of every other vector do. `matched` is `peeled`, but what has
+    the offsets of the main access must be aligned where that is.
 
     A `staged` tile first reads what is adjacent along its rows into shared memory,
     with adjacent threads on adjacent rows. A block counts in shared memory: every

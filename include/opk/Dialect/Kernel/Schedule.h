@@ -99,6 +99,9 @@ struct RowTiles {
 };
 RowTiles getRowTiles(ImplicitLocOpBuilder &b, RunOp run);
 
+/// How many blocks of a map's row, at most, are adjacent in the grid.
+int64_t getAdjacentParts(RunOp run, const Schedule &schedule);
+
 /// The rows that each block of a buffered schedule takes.
 Expr getBufferedRows(ImplicitLocOpBuilder &b, RunOp run,
                      const Schedule &schedule, Geometry geometry);
