@@ -3,6 +3,10 @@
 find_package(Threads REQUIRED)
 
 include(CheckCXXSourceCompiles)
+# They may have been installed since the last look.
+if(NOT OPK_HAS_SANITIZERS)
+  unset(OPK_HAS_SANITIZERS CACHE)
+endif()
 block()
   set(CMAKE_REQUIRED_FLAGS -fsanitize=fuzzer,address,undefined)
   check_cxx_source_compiles(
