@@ -2,6 +2,8 @@
 
 #include "Families.h"
 
+#include "opk/Dialect/Plan/PlanOps.h"
+
 #include <limits>
 
 using namespace mlir;
@@ -242,11 +244,22 @@ static void findKthValue(KthValueOp op, bool pads, KernelBuilder &k) {
   k.store(op.getIndices(), row, first);
 }
 
+/// Whether `op` reads an argument, and no other op reads its results.
+static bool standsAlone(KthValueOp op) {
+  bool isAlone = isa<BlockArgument>(plan::getRoot(op.getX()));
+  for (Value result : op->getResults())
+    plan::forEachUser(result, [&](Operation *user) {
+      isAlone &= user->hasTrait<OpTrait::ReturnLike>();
+    });
+  return isAlone;
+}
+
 static void kthValue(KthValueOp op, KernelBuilder &k) {
   Shape shape = k.shapeOf(op.getX());
   Expr length =
       shape[normalizeAxis(op.getAxisAttr().getInt(), std::ssize(shape))];
-  if (length.getConstant() || op.getOrdinal(k).is(1))
+  // Nothing fuses with kernels that are chosen at launch.
+  if (length.getConstant() || op.getOrdinal(k).is(1) || !standsAlone(op))
     return findKthValue(op, /*pads=*/false, k);
   k.when(length <= shortRow, [&] { findKthValue(op, /*pads=*/true, k); });
   k.when(length > shortRow, [&] { findKthValue(op, /*pads=*/false, k); });

@@ -108,6 +108,8 @@ void Heuristics::addSharedColumnScans(Schedule s, Expr when) {
     when = when & (adjacentRows >= warpSize / 2 * s.vector);
   }
   s.scope = Scope::Grid;
+  if (loads > 1 && s.vector * elementBytes == maxAccessBytes)
+    s.unroll = 2;
   add(s, when);
 }
 

@@ -32,14 +32,20 @@ void Heuristics::addMaps() {
   Expr isBroken = !divides(vector, storeBits) |
                   (!divides(vector, runBits) & readsMuch & !hasLongRuns);
   // Known runs that are shorter than a vector fold away by themselves.
-  if (hasDynamicRuns) {
+  if (hasDynamicRuns && vector > 2) {
     Schedule periodic = map;
     periodic.access = Access::Periodic;
     add(periodic, hasRunsInVectors);
+    // Their divisions take registers, so a thread has few vectors.
+    if (2 * elementBytes >= wordBytes)
+      add({.scope = Scope::Grid,
+           .vector = 2,
+           .unroll = loads > 1 ? vector / 2 : 4,
+           .threads = smallBlock},
+          isBroken & divides(2, runBits));
   }
-  for (int64_t width = hasDynamicRuns ? std::min<int64_t>(vector / 2, 2)
-                                      : vector / 2;
-       width > 1 && width * narrowestBytes >= 4; width /= 2)
+  for (int64_t width = vector / 2;
+       !hasDynamicRuns && width > 1 && width * narrowestBytes >= 4; width /= 2)
     add({.scope = Scope::Grid,
          .vector = width,
          .unroll = std::min<int64_t>(2 * vector / width, 8),
@@ -52,7 +58,8 @@ void Heuristics::addMaps() {
   Schedule single = map, filling = map;
   single.unroll = 1;
   add(single, (columns <= smallMapVectors * vector) |
-                  (2 * readElements >= 3 * columns));
+                  (2 * readElements >= 3 * columns) |
+                  (hasRunsInVectors & (loads > 2)));
   // A thread that only looks a value up has little to cover the wait with.
   bool looksUp =
       loads == 1 && !hasWindows && (hasDynamicRuns || elementBytes >= 4);
@@ -61,7 +68,9 @@ void Heuristics::addMaps() {
   add(map, always);
   Schedule straddled = looksUp && !readsMuch.isTrue() ? filling : map;
   straddled.access = Access::Straddled;
-  add(straddled, ne(columns % vector, 0) | hasDynamicRuns);
+  // Following dynamic runs pays only by the loads that it saves.
+  add(straddled,
+      hasDynamicRuns ? always & (loads > 0) : ne(columns % vector, 0));
   add(unaligned, always);
   add(large, columns > maxNarrowIndex);
 }
@@ -112,12 +121,15 @@ SmallVector<Candidate> Heuristics::getForRuns() {
   }
   bool isDynamic = !columns.getConstant();
   // What the rows share would leave the cache from one to the next.
-  Expr isDistant =
-      (rows > 1) & (columns * elementBytes >= distantBytes) & !hasWindows;
+  Expr isDistant = (rows > 1) & (columns * elementBytes >= distantBytes) &
+                   readsAlongRows & !hasWindows;
   Expr vectors = columns / vector, isRagged = ne(columns % vector, 0);
-  Expr isWanted =
-      isDistant | (isRagged & (vectors >= (worksOnRows ? shortest : longRun)) &
-                   (worksOnRows || isDynamic));
+  // What fits on the card at once gains nothing from fewer instructions.
+  Expr isLarge = rows * vectors > getMultiprocessors() * (allWarps * warpSize);
+  Expr savesWork = worksOnRows
+                       ? (vectors >= shortest) & (isLarge | isDynamic)
+                       : (vectors >= longRun) & readsAlongRows & isDynamic;
+  Expr isWanted = isDistant | (isRagged & savesWork);
 
   Schedule s{.scope = Scope::Grid,
              .vector = vector,

@@ -75,6 +75,14 @@ void Heuristics::addHeldRows(Schedule s, Expr when) {
   s.scope = Scope::Warp;
   s.maxThreads = largeBlock;
   s.unroll = 1;
+  // Two vectors each halve a short row's shuffles, and still fill sectors.
+  if (sweeps > 1 && s.access == Access::Aligned &&
+      (streamedLoads == 1 || s.vector > 4))
+    add({.scope = Scope::Warp,
+         .vector = streamedLoads == 1 ? s.vector : s.vector / 2,
+         .unroll = 2},
+        when & (columns >= 4 * s.vector) & (columns <= 8 * s.vector),
+        /*takesAll=*/false);
   // With one input, a row's loads are a small part of its time.
   if (sweeps > 1 && streamedLoads == 1)
     s.ahead = flightBytes;

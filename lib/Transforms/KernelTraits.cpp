@@ -122,10 +122,15 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
   if (counts || picks)
     isColumnar = Expr::boolean(b, false);
 
+  readsAlongRows = Expr::boolean(b, false);
   for (MemoryAccess access : run.getOps<MemoryAccess>()) {
     OffsetOp byRow = getOffsetAlong(access, run.getRow()),
              byColumn = getOffsetAlong(access, run.getColumn());
-    loads += isa<LoadOp>(access) && byColumn;
+    if (isa<LoadOp>(access) && byColumn) {
+      ++loads;
+      readsAlongRows =
+          readsAlongRows | ne(Expr(b, byColumn.getStrides().back()), 0);
+    }
     hasMatches |=
         access != main &&
         isPeeledWith(access, main, {.access = Access::Matched, .vector = 2});
@@ -197,7 +202,7 @@ void KernelTraits::measureRuns(ImplicitLocOpBuilder &b, RunOp run) {
       continue;
     Expr length = countAdjacent(b, offset);
     Expr isBroken = ne(length, columns), bits = length;
-    if (isa<StoreOp>(access)) {
+    if (isa<StoreOp>(access) || access.getCondition()) {
       for (Value stride : offset.getStrides().drop_back())
         if (!plan::dependsOnStrides(stride))
           bits = bits | select(eq(Expr(b, stride), 1), 0, Expr(b, stride));
@@ -205,11 +210,11 @@ void KernelTraits::measureRuns(ImplicitLocOpBuilder &b, RunOp run) {
         if (!run.getRegion().isAncestor(term.getParentRegion()) &&
             !plan::dependsOnStrides(term))
           bits = bits | Expr(b, term);
-      storeBits = storeBits | select(isBroken, bits, 0);
-    } else {
-      // A run of one is a broadcast.
-      isBroken = isBroken & (length > 1);
     }
+    if (isa<StoreOp>(access))
+      storeBits = storeBits | select(isBroken, bits, 0);
+    else // A run of one is a broadcast.
+      isBroken = isBroken & (length > 1);
     runBits = runBits | select(isBroken, bits, 0);
     hasLongRuns = hasLongRuns & (!isBroken | (length >= longRun));
   }

@@ -43,6 +43,8 @@ struct KernelTraits {
   bool hasWindows = false;
   /// It computes for each row from what it loads for that row.
   bool worksOnRows = false;
+  /// Some load moves on from one column to the next.
+  Expr readsAlongRows;
   /// Data that differs by column says where in a row some load is.
   bool looksUpInRow = false;
   /// Only the launch will tell how some access lies in memory.
@@ -51,8 +53,8 @@ struct KernelTraits {
   bool hasDynamicRuns = false;
 
   /// The lowest bit of this divides the length of each run of adjacent
-  /// elements, in the accesses that have several. In a store it divides their
-  /// places too.
+  /// elements, in the accesses that have several. In a store or a window it
+  /// divides their places too.
   Expr runBits, storeBits;
   /// Those runs are long, or are all of their access.
   Expr hasLongRuns;

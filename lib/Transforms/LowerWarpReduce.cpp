@@ -66,6 +66,8 @@ private:
   std::pair<State, State> scanColumnWarps(Reducer &reducer, const State &state);
   SmallVector<Value> lower(Reduction op);
 
+  /// Whether the threads of an exchange differ in y.
+  bool isAlongY() const { return !schedule.isRowOriented(); }
   Expr word(Value index) { return Expr(b, index).to(b.getI32Type()); }
   Expr word(int64_t number) {
     return Expr::constant(b, b.getI32Type(), number);
@@ -85,8 +87,8 @@ private:
 
   // The exchange in hand.
   SmallVector<Type> types;
-  /// Whether its threads differ in y, or only in their lanes.
-  bool isAlongY = false, isInWarp = false;
+  /// Whether its threads differ only in their lanes.
+  bool isInWarp = false;
   /// Whether they merge in shared memory alone.
   bool isTree = false;
   int64_t entries = 0;
@@ -104,17 +106,16 @@ private:
 void ExchangeLowering::takeUp(Reduction op) {
   auto exchange = dyn_cast<ExchangeOp>(op.getOperation());
   types = SmallVector<Type>(op.getValues().getTypes());
-  isAlongY = !schedule.isRowOriented();
   isInWarp = (exchange && exchange.getInWarp()) ||
-             (!isAlongY && schedule.sharesWarps());
+             (!isAlongY() && schedule.sharesWarps());
   entries = isInWarp || maxWarps == 1 ? 0 : maxWarps;
   // A scan along y also posts its total.
-  if (isAlongY && entries)
+  if (isAlongY() && entries)
     entries =
         (entries + !exchange) * (schedule.rows ? schedule.rows : warpSize);
   // Shuffles need a warp to hold the same rows throughout, and are dear for
   // vectors.
-  isTree = exchange && !isInWarp && isAlongY &&
+  isTree = exchange && !isInWarp && isAlongY() &&
            (isa<VectorType>(types.front()) || !schedule.rows ||
             warpSize % schedule.rows != 0 ||
             schedule.threads * schedule.rows % warpSize != 0);
@@ -364,7 +365,7 @@ SmallVector<Value> ExchangeLowering::lower(Reduction op) {
   lane = thread & (warpSize - 1);
   warp = thread >> 5;
   warps = word((blockWidth * blockHeight) >> 5);
-  Lanes lanes = isAlongY
+  Lanes lanes = isAlongY()
                     ? Lanes{blockWidth, index(warpSize)}
                     : Lanes{index(1), schedule.sharesWarps() ? blockWidth
                                                              : index(warpSize)};
@@ -376,15 +377,15 @@ SmallVector<Value> ExchangeLowering::lower(Reduction op) {
   if (isa<ExchangeOp>(op)) {
     state = mergeLanes(reducer, state, lanes);
     if (entries)
-      state = isAlongY ? mergeColumnWarps(reducer, state)
-                       : mergeRowWarps(reducer, state);
+      state = isAlongY() ? mergeColumnWarps(reducer, state)
+                         : mergeRowWarps(reducer, state);
     return isCluster ? mergeBlocks(reducer, state) : state;
   }
   auto [before, total] = scanLanes(reducer, state, lane, lanes);
   if (entries) {
-    std::tie(state, total) = isAlongY ? scanColumnWarps(reducer, total)
-                                      : scanRowWarps(reducer, total);
-    before = isAlongY && blockWidth.is(warpSize)
+    std::tie(state, total) = isAlongY() ? scanColumnWarps(reducer, total)
+                                        : scanRowWarps(reducer, total);
+    before = isAlongY() && blockWidth.is(warpSize)
                  ? state
                  : reducer.combine(state, before);
   }
