@@ -34,8 +34,10 @@ func.func @short_rows(%x: tensor<4096x64xf32>) -> tensor<4096x64xf32> {
 }
 
 // CHECK-LABEL: func @odd_rows
-// CHECK-NOT:     plan.choose
-// CHECK:         access = peeled, vector = 4
+// CHECK:         plan.variant if_addresses
+// CHECK-NEXT:      access = matched, vector = 4
+// CHECK:         plan.variant {
+// CHECK-NEXT:      access = peeled, vector = 4
 func.func @odd_rows(%x: tensor<4096x4001xf32>) -> tensor<4096x4001xf32> {
   %y = opk.rms_norm %x : (tensor<4096x4001xf32>) -> tensor<4096x4001xf32>
   return %y : tensor<4096x4001xf32>

@@ -46,7 +46,7 @@ func.func @blocks_look_back(%x: !m) -> !m {
 }
 
 // CHECK-LABEL: func @counters_in_shared_memory
-// CHECK:         %[[COUNTERS:.*]] = kernel.scratch[] : memref<11xi32>
+// CHECK:         %[[COUNTERS:.*]] = kernel.scratch[] : memref<10xi32>
 // CHECK:         kernel.store %c0_i32, %[[COUNTERS]]
 // CHECK:         gpu.barrier
 // CHECK:         kernel.increment %[[COUNTERS]]

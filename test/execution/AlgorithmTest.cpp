@@ -39,7 +39,7 @@ const std::vector<Algorithm> algorithms = {
      {3, 100003},
      false},
     {"KthValue",
-     "opk.kthvalue %x {k = 30} : (!x) -> (!r, tensor<?xi64>)",
+     "opk.kthvalue %x {k = 10} : (!x) -> (!r, tensor<?xi64>)",
      2,
      "?xf32",
      {33, 49},

@@ -38,6 +38,7 @@ set(tests
     ReductionTest.cpp
     RefusalTest.cpp
     RmsNormTest.cpp
+    RunTest.cpp
     ScanTest.cpp
     ScheduleTest.cpp
     ShiftTest.cpp

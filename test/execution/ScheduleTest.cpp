@@ -43,7 +43,8 @@ void sweepMap(ElementType type, const BuildOptions &options = {}) {
        [](int64_t m, int64_t n) { return Shapes{{m, n}, {1, n}}; },
        [](int64_t m, int64_t n) { return Shapes{{m, n}, {m, 1}}; },
        [](int64_t m, int64_t n) { return Shapes{{m, 1}, {1, n}}; },
-       [](int64_t m, int64_t n) { return Shapes{{1, 1}, {m, n}}; }});
+       [](int64_t m, int64_t n) { return Shapes{{1, 1}, {m, n}}; },
+       [](int64_t m, int64_t n) { return Shapes{{m * n, 2}, {1, 2}}; }});
 }
 
 /// `returned` names the results that are used, and `types` gives theirs.

@@ -111,12 +111,21 @@ TEST_F(Traffic, LogSumExpOfColumns) {
 }
 
 TEST_F(Traffic, ReductionsOverAnyAxes) {
-  Shape shape = {24, 32, 256};
+  auto compile = [](const Shape &shape, unsigned mask) {
+    return Program(
+        severalOps({formatExtents(shape) + "f16"},
+                   {reduceOver("opk.reduce_max", shape, mask, false, "f16")}));
+  };
+  Shape shape = {72, 72, 128};
   for (unsigned mask = 1; mask < 8; ++mask)
-    expectStreams(Program(severalOps({formatExtents(shape) + "f16"},
-                                     {reduceOver("opk.reduce_max", shape, mask,
-                                                 false, "f16")})),
-                  shape, false);
+    expectStreams(compile(shape, mask), shape, false);
+
+  // Short columns go in pairs, which fill their sectors as well.
+  Tensor x = random({24, 32, 256}, F16);
+  for (unsigned mask : {1, 2})
+    expectCoalesced("read",
+                    measure(compile(Shape(x.getShape()), mask), {x}).read,
+                    double(x.getBytes().size()), 0.05);
 }
 
 TEST_F(Traffic, RowOpsReadOnce) {
@@ -154,16 +163,26 @@ TEST_F(Traffic, MovementWritesWholeVectorsAtAnyRowLength) {
            {"opk.expand_as %a, %b", {"807xf16", y}, {y}},
            {"opk.tile %a {repeats = [9, 3]}", {"9x269xf16"}, {y}},
            {"opk.reshape %a {shape = [81, -1]}", {"807x81xf16"}, {y}},
-           {"opk.gather %a, %b", {"20x807xf16", "81xi64"}, {y}},
-           {"opk.one_hot %a {depth = 807, allow_out_of_range = true}",
-            {"81xi64"},
-            {y}},
            {"opk.eye {rows = 81, cols = 807}", {}, {y}},
            {"opk.range {end = 65367}", {}, {"65367xf16"}}}) {
     SCOPED_TRACE(next.op);
     Program program(oneOp(next.op, next.arguments, next.results));
     expectOnce("written", measure(program, makeArguments(program)).written,
                getBytes(y), 0.05);
+  }
+}
+
+TEST_F(Traffic, RowsWithAnIndexEachWriteOnlyTheirEndsTwice) {
+  std::string y = "81x807xf16";
+  for (const StaticCase &next : std::vector<StaticCase>{
+           {"opk.gather %a, %b", {"20x807xf16", "81xi64"}, {y}},
+           {"opk.one_hot %a {depth = 807, allow_out_of_range = true}",
+            {"81xi64"},
+            {y}}}) {
+    SCOPED_TRACE(next.op);
+    Program program(oneOp(next.op, next.arguments, next.results));
+    expectOnce("written", measure(program, makeArguments(program)).written,
+               getBytes(y), 4.0 * sectorSize / (2 * 807));
   }
 }
 
