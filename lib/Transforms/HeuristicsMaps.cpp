@@ -108,7 +108,8 @@ void Heuristics::addTransposes() {
 /// A flat map is at the limit if its runs hold whole vectors, or if it has only
 /// to move elements across the ends of known ones.
 SmallVector<Candidate> Heuristics::getForRuns() {
-  constexpr int64_t distantBytes = 1 << 20, shortest = 24, longRun = 96;
+  constexpr int64_t distantBytes = 1 << 20, shortest = 24, longRun = 96,
+                    longest = 4096;
   // One multiprocessor's cache then serves all the look-ups in a row.
   if (looksUpInRow) {
     add({.scope = Scope::Block,
@@ -124,11 +125,10 @@ SmallVector<Candidate> Heuristics::getForRuns() {
   Expr isDistant = (rows > 1) & (columns * elementBytes >= distantBytes) &
                    readsAlongRows & !hasWindows;
   Expr vectors = columns / vector, isRagged = ne(columns % vector, 0);
-  // What fits on the card at once gains nothing from fewer instructions.
-  Expr isLarge = rows * vectors > getMultiprocessors() * (allWarps * warpSize);
-  Expr savesWork = worksOnRows
-                       ? (vectors >= shortest) & (isLarge | isDynamic)
-                       : (vectors >= longRun) & readsAlongRows & isDynamic;
+  // Few warps of a flat map meet the end of a very long run that is known.
+  Expr savesWork =
+      worksOnRows ? (vectors >= shortest) & ((vectors < longest) | isDynamic)
+                  : (vectors >= longRun) & readsAlongRows & isDynamic;
   Expr isWanted = isDistant | (isRagged & savesWork);
 
   Schedule s{.scope = Scope::Grid,

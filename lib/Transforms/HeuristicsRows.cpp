@@ -76,7 +76,7 @@ void Heuristics::addHeldRows(Schedule s, Expr when) {
   s.maxThreads = largeBlock;
   s.unroll = 1;
   // Two vectors each halve a short row's shuffles, and still fill sectors.
-  if (sweeps > 1 && s.access == Access::Aligned &&
+  if (sweeps > 1 && s.access == Access::Aligned && columns.getConstant() &&
       (streamedLoads == 1 || s.vector > 4))
     add({.scope = Scope::Warp,
          .vector = streamedLoads == 1 ? s.vector : s.vector / 2,
