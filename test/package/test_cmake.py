@@ -112,5 +112,8 @@ def test_the_archive_stands_alone(prefix, build):
     }
     assert "LLVM" not in run("ldd", *prefix.glob("bin/*"))
     assert (prefix / "include/opk/bundled/dlpack/dlpack.h").is_file()
+    # A checkout in /opk must not be taken for the end of ${includedir}/opk.
+    folders = "|".join(re.escape(str(folder)) for folder in (SOURCE, build, "/usr"))
+    absolute = re.compile(rf"(^|[^\w}}]|-[IL])({folders})\b")
     for file in [*prefix.rglob("*.cmake"), *prefix.rglob("*.pc")]:
-        assert not re.search(f"{SOURCE}|{build}|/usr/", file.read_text())
+        assert not absolute.search(file.read_text())
