@@ -18,6 +18,19 @@ Samples getSamples(const Real &x, TurningPoints turningPoints) {
   return samples;
 }
 
+static bool isDenormal(double x, host::ElementType type) {
+  return x != 0 && std::abs(x) < getLeastNormal(type);
+}
+
+Real withUnderflow(Real x, host::ElementType type) {
+  // Rounding keeps the sign.
+  if (isDenormal(x.low, type))
+    x.low = std::max(x.low - getUlp(type, 0), x.low > 0 ? 0.0 : -INFINITY);
+  if (isDenormal(x.high, type))
+    x.high = std::min(x.high + getUlp(type, 0), x.high < 0 ? -0.0 : INFINITY);
+  return x;
+}
+
 void Sum::Compensated::add(double term) {
   double next = sum + term;
   lost += std::abs(sum) >= std::abs(term) ? (sum - next) + term

@@ -9,6 +9,7 @@
 #ifndef OPK_LIB_REFERENCE_ARITHMETIC_H
 #define OPK_LIB_REFERENCE_ARITHMETIC_H
 
+#include "opk/Host/ElementType.h"
 #include "opk/Reference/Real.h"
 
 #include "llvm/ADT/SmallVector.h"
@@ -73,6 +74,14 @@ inline Real exp(const Real &x) {
 inline Real log(const Real &x) {
   return lift([](double v) { return std::log(v); }, x);
 }
+
+inline double getLeastNormal(host::ElementType type) {
+  return getUlp(type, 0) / getUlp(type, 1);
+}
+
+/// `x`, and what it may be once an op that computes in `type` has rounded it to
+/// a denormal on the way to its result.
+Real withUnderflow(Real x, host::ElementType type);
 
 /// A sum whose error does not grow with the number of terms.
 class Sum {

@@ -81,7 +81,8 @@ Error preluGrad(ops::PreluGradOp op, Evaluation &evaluation) {
     if (x[i].low > 0 && !x[i].mayBeNaN)
       return dx.setFloat(i, dy[i]);
     setFromFormula(dx, i, byX, nullptr, x[i], alpha[at[0]], dy[i]);
-    dalpha[at[0]].add(lift(byAlpha, x[i], dy[i]));
+    dalpha[at[0]].add(
+        withUnderflow(lift(byAlpha, x[i], dy[i]), getComputeType(x.getType())));
   });
   store(dalpha, evaluation.getResult(1));
   return Error::success();
@@ -153,12 +154,14 @@ Error fminGrad(ops::FMinGradOp op, Evaluation &evaluation) {
 Error lerpGrad(ops::LerpGradOp op, Evaluation &evaluation) {
   const BoundedTensor &weight = evaluation[op.getWeight()];
   const BoundedTensor &dout = evaluation[op.getDout()];
-  return sumBack(evaluation, [&](int64_t i, ArrayRef<int64_t> at, Total &dx,
-                                 Total &dy) {
-    Real w = weight[at[2]];
-    dx.add((1 - w) * dout[i], (1 + w.getMagnitude()) * dout[i].getMagnitude());
-    dy.add(w * dout[i]);
-  });
+  ElementType type = getComputeType(dout.getType());
+  return sumBack(evaluation,
+                 [&](int64_t i, ArrayRef<int64_t> at, Total &dx, Total &dy) {
+                   Real w = weight[at[2]];
+                   dx.add(withUnderflow((1 - w) * dout[i], type),
+                          (1 + w.getMagnitude()) * dout[i].getMagnitude());
+                   dy.add(withUnderflow(w * dout[i], type));
+                 });
 }
 
 Term lerp(double x, double y, double w) {

@@ -60,6 +60,11 @@ struct Rows {
       y.widen(i * width + j, Real::anything(0));
   }
 
+  /// `value`, as a step on the way to a result.
+  Real step(const Real &value) const {
+    return withUnderflow(value, getComputeType(x.getType()));
+  }
+
   const BoundedTensor &x;
   Real epsilon;
   Shape shape, leading, trailing;
@@ -88,13 +93,6 @@ struct Moments {
   }
 };
 
-/// What to add to the terms of `y`, for a normalised value that was rounded to
-/// a denormal before `w` scaled it.
-double getDenormalScale(const BoundedTensor &y, const Real &w) {
-  return getUlp(getComputeType(y.getType()), 0) / y.getTolerance() *
-         w.getMagnitude();
-}
-
 Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
   Rows rows(op, evaluation);
   std::vector<Real> w, b;
@@ -118,10 +116,11 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
     Real factor = 1 / sqrt(moments.variance + rows.epsilon);
     for (int64_t j = 0; j < rows.width; ++j) {
       double spread = row[j].getMagnitude() + moments.meanScale;
-      Real deviation = row[j] - moments.mean;
-      y.setApproximate(i * rows.width + j, deviation * factor * w[j] + b[j],
+      Real deviation = row[j] - rows.step(moments.mean);
+      y.setApproximate(i * rows.width + j,
+                       rows.step(deviation * factor) * w[j] + b[j],
                        w[j].getMagnitude() * spread * factor.getMagnitude() +
-                           b[j].getMagnitude() + getDenormalScale(y, w[j]));
+                           b[j].getMagnitude());
       // An infinite scale makes anything of the mean's rounding.
       double rounding = mean.getTolerance() * moments.meanScale;
       if (std::isinf(w[j].getMagnitude()) && deviation.low <= rounding &&
@@ -166,10 +165,10 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
     // gradient.
     auto getTerms = [&](int64_t j) {
       Real x = rows.x[first + j];
-      return std::tuple((x - mean[i]) * factor,
+      return std::tuple(rows.step((x - mean[i]) * factor),
                         (x.getMagnitude() + mean[i].getMagnitude()) *
                             factor.getMagnitude(),
-                        dy[first + j] * w[j]);
+                        rows.step(dy[first + j] * w[j]));
     };
     Total sum, projection;
     // A bound on the row's sums of the terms whose operands are finite.
@@ -184,18 +183,19 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
       if (isFinite(j))
         reach += g.getMagnitude() * (1 + spread);
       sum.add(g);
-      projection.add(g * unit, g.getMagnitude() * spread);
-      dscale[j].add(dy[first + j] * unit,
+      projection.add(rows.step(g * unit), g.getMagnitude() * spread);
+      dscale[j].add(rows.step(dy[first + j] * unit),
                     dy[first + j].getMagnitude() * spread);
       dbias[j].add(dy[first + j]);
     }
+    Real offset = rows.step(sum.get() / count),
+         slope = rows.step(projection.get() / count);
     for (int64_t j = 0; j < rows.width; ++j) {
       auto [unit, spread, g] = getTerms(j);
       double scale = g.getMagnitude() +
                      (sum.getScale() + spread * projection.getScale()) / count;
       evaluation.getResult().setApproximate(
-          first + j,
-          factor * (g - (sum.get() + unit * projection.get()) / count),
+          first + j, factor * (g - offset - rows.step(unit * slope)),
           factor.getMagnitude() * scale);
       if (std::isfinite(spread) &&
           !(std::max(reach, 1.0) * (1 + spread) <= largest))
@@ -225,9 +225,8 @@ Error rmsNorm(ops::RmsNormOp op, Evaluation &evaluation) {
     Real meanSquare = squares.get() / double(rows.width);
     Real factor = 1 / sqrt(meanSquare + rows.epsilon);
     for (int64_t j = 0; j < rows.width; ++j) {
-      Real value = row[j] * factor * w[j];
-      y.setApproximate(i * rows.width + j, value,
-                       value.getMagnitude() + getDenormalScale(y, w[j]));
+      Real value = rows.step(row[j] * factor) * w[j];
+      y.setApproximate(i * rows.width + j, value, value.getMagnitude());
     }
     if (rows.overflows(meanSquare))
       rows.leaveUnspecified(y, i);

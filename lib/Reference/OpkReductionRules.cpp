@@ -223,16 +223,11 @@ Error mapGradient(
 }
 
 Error logSumExpGrad(ops::LogSumExpGradOp op, Evaluation &evaluation) {
-  double denormal = getUlp(getComputeType(evaluation[op.getX()].getType()), 0);
+  ElementType type = getComputeType(evaluation[op.getX()].getType());
   return mapGradient(
       op, evaluation, [&](const Group &group, const Real &out, const Real &dy) {
         for (auto [i, x] : llvm::zip_equal(group.members, group.values)) {
-          // The factor is rounded before `dy` scales it, and may be denormal.
-          Real factor = exp(x - out);
-          if (factor.high > 0)
-            factor.include({0, std::max(factor.low - denormal, 0.0),
-                            factor.high + denormal, false});
-          Real dx = dy * factor;
+          Real dx = dy * withUnderflow(exp(x - out), type);
           evaluation.getResult().setApproximate(i, dx, dx.getMagnitude());
         }
       });
@@ -325,6 +320,16 @@ Real isTie(const Real &x, const Real &out) {
   return tie;
 }
 
+/// The values of `x` whose exact ratio to `out` is what `type` may make of its
+/// own.
+Real roundRatio(const Real &x, const Real &out, ElementType type) {
+  double size = x.getMagnitude(), norm = out.getMagnitude();
+  if (size <= 0 || !std::isfinite(norm) || size >= getLeastNormal(type) * norm)
+    return x;
+  double lost = std::max(getUlp(type, 0) * norm, getUlp(ElementType::F64, 0));
+  return {x.value, x.low - lost, x.high + lost, x.mayBeNaN};
+}
+
 Error pNormGrad(ops::PNormGradOp op, Evaluation &evaluation) {
   Expected<double> p = getP(op, evaluation);
   if (!p)
@@ -342,6 +347,10 @@ Error pNormGrad(ops::PNormGradOp op, Evaluation &evaluation) {
   auto divide = [](double tie, double ties) {
     return tie / std::max(ties, 1.0);
   };
+  // Below p = 1, a ratio that underflows f32 still has an accurate power.
+  ElementType type = getComputeType(evaluation[op.getX()].getType());
+  bool mayUnderflow =
+      !std::isinf(*p) && *p != 1 && (*p > 1 || type == ElementType::F64);
   return mapGradient(
       op, evaluation, [&](const Group &group, const Real &out, const Real &dy) {
         Sum ties;
@@ -350,11 +359,12 @@ Error pNormGrad(ops::PNormGradOp op, Evaluation &evaluation) {
         for (auto [i, x] : llvm::zip_equal(group.members, group.values)) {
           Real share =
               std::isinf(*p) ? lift(divide, isTie(x, out), ties.get()) : 1;
-          setFromFormula(evaluation.getResult(), i, formula, nullptr, x, out,
-                         dy, share);
+          Real rounded = mayUnderflow ? roundRatio(x, out, type) : x;
+          setFromFormula(evaluation.getResult(), i, formula, nullptr, rounded,
+                         out, dy, share);
           // Below p = 1 the formula has a pole on each side of x = 0.
-          if (*p < 1 && *p != 0 && !std::isinf(*p) && !x.isCertain() &&
-              x.contains(0))
+          if (*p < 1 && *p != 0 && !std::isinf(*p) && !rounded.isCertain() &&
+              rounded.contains(0))
             evaluation.getResult().widen(i, Real::anything(0));
           // No share of a dy that is not finite may be 0 as well as NaN.
           if (share.contains(0) && !std::isfinite(dy.value))

@@ -42,7 +42,7 @@ public:
   /// `result`, and what a partial that leaves the type's range may make of it.
   Real loosen(Real result) const {
     double denormal = getUlp(type, 0), weight = std::max(terms, 1.0);
-    bool underflows = least * leastTerm < denormal / getUlp(type, 1);
+    bool underflows = least * leastTerm < getLeastNormal(type);
     if (count == 0)
       return result;
     if (greatest * weight * (1 + getDrift()) > getLargest(type) ||

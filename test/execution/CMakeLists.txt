@@ -17,6 +17,7 @@ set(tests
     ConditionalTest.cpp
     CopyTest.cpp
     DataErrorTest.cpp
+    DenormalTest.cpp
     FiniteDifferenceTest.cpp
     FusionTest.cpp
     GlueTest.cpp

@@ -133,6 +133,21 @@ TEST(Bounds, LetAScaleMagnifyADenormalsRounding) {
   EXPECT_WRONG(judge(200), "wrong");
 }
 
+TEST(Bounds, LetEachProductOfASumUnderflow) {
+  constexpr double least = 0x1p-149;
+  auto judge = [&](double x, double dalpha) {
+    return opVerdict(
+        "opk.prelu_grad %a, %b, %c {axis = 0}",
+        {of("4xf32", {x, x, x, x}), of("1xf32", {0}),
+         of("4xf32", {0.5, 0.5, 0.5, 0.5})},
+        {of("4xf32", {0, 0, 0, 0}), of("1xf32", {dalpha * least})});
+  };
+  // Each product is -1.5 times the least number, and rounds to -2.
+  EXPECT_RIGHT(judge(-3 * least, -8));
+  EXPECT_WRONG(judge(-3 * least, -12), "result 1");
+  EXPECT_WRONG(judge(0, -2), "result 1");
+}
+
 TEST(Bounds, WrongShapesAndCountsAreCaught) {
   EXPECT_WRONG(opVerdict("opk.gelu %a", of("2xf32", {0}), of("3xf32", {0})),
                "it is 3xf32, and should be 2xf32");

@@ -21,8 +21,7 @@ def Opk_LayerNormOp : Opk_Op<"layer_norm",
     `epsilon`; PyTorch and ONNX return `1 / sqrt(variance + epsilon)` instead.
     Empty rows have NaN statistics. A row whose squared deviations overflow f32
     has unspecified results, as does an element that is within rounding of the mean
-    and has an infinite scale. A normalised value that is a denormal of f32 has only
-    a denormal's precision, however large its scale is.
+    and has an infinite scale.
 
     ```mlir
     %y, %mean, %variance = opk.layer_norm %x scale(%w) bias(%b) {epsilon = 1.0e-6}
@@ -84,7 +83,6 @@ def Opk_RmsNormOp : Opk_Op<"rms_norm",
     `x / sqrt(mean(x^2) + epsilon) * scale` for each row. The rows, `scale` and
     `epsilon` are as for `opk.layer_norm`; PyTorch's default `epsilon` is instead that
     of the type. A row whose squares overflow f32 has unspecified results.
-    Denormals are scaled as for `opk.layer_norm`.
 
     ```mlir
     %y = opk.rms_norm %x scale(%w) {epsilon = 1.0e-6}

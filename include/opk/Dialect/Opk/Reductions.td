@@ -73,8 +73,7 @@ class Opk_ReductionGradOp<string mnemonic> : Opk_Op<mnemonic,
 
 def Opk_LogSumExpGradOp : Opk_ReductionGradOp<"logsumexp_grad"> {
   let description = [{
-    `dy * exp(x - out)`. Where the exponential is a denormal of f32 (f64 for f64), it has
-    only a denormal's precision, however large `dy` is.
+    `dy * exp(x - out)`.
 
     ```mlir
     %dx = opk.logsumexp_grad %x, %out, %dy {axes = [1]}
