@@ -173,7 +173,8 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
       return emitError(run.getLoc(), "the schedule ")
              << written << " does not fit this kernel's extents";
   } else if (!written && request.tunes) {
-    if ((folded = foldIntoRuns(b, run)))
+    folded = foldIntoRuns(b, run);
+    if (folded)
       addReachable(b, folded, Heuristics(b, folded).getForRuns(), variants);
     addReachable(b, run, heuristics.getTuned(request.longerThan), variants);
     request.longerThan = heuristics.getCoveredLength();
