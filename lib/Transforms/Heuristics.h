@@ -59,6 +59,7 @@ private:
 
   // HeuristicsMaps.cpp.
   void addMaps();
+  void addNarrowTransposes(Expr isTall);
   void addTransposes();
 
   // HeuristicsRows.cpp.

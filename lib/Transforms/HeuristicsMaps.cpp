@@ -24,6 +24,9 @@ void Heuristics::addMaps() {
   Schedule large = map, unaligned = map;
   large.index = 64;
   unaligned.access = Access::Gathered;
+  // Only peeling lets such a store have whole vectors.
+  if (knownStoreStart % vector != 0)
+    return add(unaligned, always);
 
   // A narrower vector is better than one that crosses from run to run.
   auto divides = [](int64_t width, Expr bits) {
@@ -75,6 +78,22 @@ void Heuristics::addMaps() {
   add(large, columns > maxNarrowIndex);
 }
 
+/// A tile of short rows would leave its block too little to move. With a few
+/// threads to a row, a block has rows enough to use all the sectors it reads.
+void Heuristics::addNarrowTransposes(Expr isTall) {
+  Schedule s{.scope = Scope::Grid, .vector = vector, .unroll = 2};
+  auto share = [&](int64_t threads) {
+    s.threads = threads;
+    s.rows = streamingBlock / threads;
+    return s;
+  };
+  add(share(2), columns <= 2 * vector);
+  add(share(4), columns <= 8 * vector);
+  s = {.scope = Scope::Warp, .streamed = true, .unroll = 4};
+  add(share(8), columns <= std::min<int64_t>(lineBytes / elementBytes, 32));
+  add(share(16), !isTall & (columns * elementBytes <= 2 * lineBytes));
+}
+
 /// A staged tile has a warp's worth of rows, or a cache line's. Fewer adjacent
 /// rows than fill a sector share their sectors through the cache instead.
 void Heuristics::addTransposes() {
@@ -86,11 +105,7 @@ void Heuristics::addTransposes() {
              .threads = streamingBlock / height,
              .rows = height};
   Expr isTall = adjacentRows * elementBytes >= sectorBytes;
-  if (!columns.getConstant()) {
-    Schedule narrow = s;
-    narrow.unroll = 1;
-    add(narrow, isTall & (columns <= s.threads * vector));
-  }
+  addNarrowTransposes(isTall);
   add(s, isTall);
   s.access = Access::Peeled;
   s.threads = (elementBytes == 2 ? streamingBlock : largeBlock) / height;

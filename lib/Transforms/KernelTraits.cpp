@@ -156,7 +156,7 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
   if (mainByRow && isUnit(mainByColumn) &&
       mainByColumn.getExtents().size() > 1 &&
       llvm::none_of(mainByRow.getStrides(), plan::dependsOnStrides))
-    hasShortRuns = (adjacentColumns > 1) &
+    hasShortRuns = ((adjacentColumns > 1) | !isColumnar) &
                    (adjacentColumns * elementBytes < sectorBytes) &
                    (adjacentColumns < columns) &
                    eq(getInnermost(b, mainByRow).second, adjacentColumns);
@@ -198,8 +198,14 @@ void KernelTraits::measureRuns(ImplicitLocOpBuilder &b, RunOp run) {
       hasRunsInVectors =
           hasRunsInVectors | (length * elementBytes < maxAccessBytes);
     }
-    if (!isUnit(offset) || offset.getExtents().size() == 1)
+    if (!isUnit(offset))
       continue;
+    if (offset.getExtents().size() == 1) {
+      if (isa<StoreOp>(access))
+        for (Value term : getOffsetTerms(access.getIndices().front()))
+          knownStoreStart |= getConstantIntValue(term).value_or(0);
+      continue;
+    }
     Expr length = countAdjacent(b, offset);
     Expr isBroken = ne(length, columns), bits = length;
     if (isa<StoreOp>(access) || access.getCondition()) {

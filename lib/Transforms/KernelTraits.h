@@ -21,7 +21,8 @@ struct KernelTraits {
   /// Rows are adjacent in memory, rather than columns.
   Expr isColumnar;
 
-  /// The adjacent columns are few, and the next row's follow them.
+  /// The adjacent columns are few, or are one where only the launch shows it,
+  /// and the next row's follow them.
   Expr hasShortRuns;
   /// How many rows are interleaved in its dense accesses. Null if it has none.
   Expr period;
@@ -58,6 +59,8 @@ struct KernelTraits {
   Expr runBits, storeBits;
   /// Those runs are long, or are all of their access.
   Expr hasLongRuns;
+  /// The lowest bit of this divides the known start of each store of one run.
+  int64_t knownStoreStart = 0;
   /// Some load changes its step several times within 16 bytes.
   Expr hasRunsInVectors;
   /// The elements of the buffers that a map reads.

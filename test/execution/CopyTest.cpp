@@ -103,6 +103,14 @@ TEST(Transposes, EveryOrderAtRankThree) {
   } while (std::next_permutation(perm.begin(), perm.end()));
 }
 
+TEST(Transposes, ShortRowsOfAKnownLength) {
+  for (ElementType type : {I8, F16, F64})
+    for (const Shape &shape :
+         Shapes{{3, 16, 131}, {3, 19, 70}, {50, 48, 3}, {9, 100, 3}})
+      checkEveryAlignment(permute(shape, {0, 2, 1}, type),
+                          {randomBits(shape, type)});
+}
+
 TEST(Transposes, HigherRanksAndUnitExtents) {
   for (const auto &[shape, perm] : std::vector<std::pair<Shape, Shape>>{
            {{2, 3, 20, 20}, {0, 2, -1, 1}},

@@ -128,6 +128,14 @@ TEST_F(Traffic, ReductionsOverAnyAxes) {
                     double(x.getBytes().size()), 0.05);
 }
 
+TEST_F(Traffic, ALastAxisOfOneLeavesColumnsCoalesced) {
+  Program program(
+      oneOp("opk.reduce_max %a {axes = [1, 3]}", {"?x?x?x?xf16"}, {"?x?xf16"}));
+  Tensor x = random({2, 1024, 128, 1}, F16);
+  expectCoalesced("read", measure(program, {x}).read,
+                  double(x.getBytes().size()), 0.05);
+}
+
 TEST_F(Traffic, RowOpsReadOnce) {
   Program softmax(oneOp("opk.softmax %a", {"?x?xf16"}, {"?x?xf16"}));
   Program norm(oneOp("opk.p_norm %a {axes = [1]}", {"?x?xf16"}, {"?xf16"}));
@@ -232,6 +240,16 @@ TEST_F(Traffic, SetValueInPlaceTouchesOnlyItsWindow) {
     expectOnce("read", traffic.read, getBytes("16x512xf16"), 0);
     expectOnce("written", traffic.written, getBytes("16x512xf16"), 0);
   }
+}
+
+TEST_F(Traffic, SetValueInPlaceWritesWholeVectorsAtAnyStart) {
+  std::string x = "90x1001xf16", value = "80x1001xf16";
+  Program program(
+      oneOp("opk.set_value %a, %b {axes = [0], starts = [3], ends = [83]}",
+            {x, value}, {x}, 0));
+  opk::Traffic traffic =
+      measure(program, makeArguments(program), {.inPlace = true});
+  expectOnce("written", traffic.written, getBytes(value), 0.1);
 }
 
 // Partial sums and broadcast operands add a little. A second read of one

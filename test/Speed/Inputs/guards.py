@@ -46,6 +46,8 @@ CALLS = [
     ("gelu", 63, 1001, "f16", "access = straddled", 1),
     ("logsumexp_grad", 63, 1001, "f16", "scope = grid", 1),
     ("transpose", 256, 256, "f16", "staged = true", 1),
+    ("transpose", 16, 4096, "f16", "threads = 2, rows = 128", 1),
+    ("transpose", 24, 4096, "f32", "threads = 4, rows = 64", 1),
     ("layer_norm", 64, 32, "f16", "scope = warp", 1),
     ("layer_norm", 16, 1024, "f16", "scope = warp", 1),
     ("layer_norm", 16, 1001, "f16", "access = matched", 1),
