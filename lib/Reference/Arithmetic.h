@@ -62,6 +62,11 @@ inline Real operator*(const Real &x, const Real &y) {
 inline Real operator/(const Real &x, const Real &y) {
   return lift(std::divides<double>(), x, y);
 }
+/// The product alone may overflow f64 where this does not.
+inline Real fma(const Real &x, const Real &y, const Real &z) {
+  return lift([](double a, double b, double c) { return std::fma(a, b, c); }, x,
+              y, z);
+}
 inline Real square(const Real &x) {
   return lift([](double v) { return v * v; }, x);
 }

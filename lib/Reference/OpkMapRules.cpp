@@ -164,11 +164,12 @@ Error lerpGrad(ops::LerpGradOp op, Evaluation &evaluation) {
                  });
 }
 
+/// Fused, as the product alone may overflow f64 where the result does not.
 Term lerp(double x, double y, double w) {
   double span = std::abs(x) + std::abs(y);
   if (std::abs(w) < 0.5)
-    return {x + w * (y - x), std::abs(x) + std::abs(w) * span};
-  return {y - (y - x) * (1 - w), std::abs(y) + span * (1 + std::abs(w))};
+    return {std::fma(w, y - x, x), std::abs(x) + std::abs(w) * span};
+  return {std::fma(w - 1, y - x, y), std::abs(y) + span * (1 + std::abs(w))};
 }
 
 /// What gelu multiplies x by, and that factor's derivative.

@@ -118,7 +118,7 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
       double spread = row[j].getMagnitude() + moments.meanScale;
       Real deviation = row[j] - rows.step(moments.mean);
       y.setApproximate(i * rows.width + j,
-                       rows.step(deviation * factor) * w[j] + b[j],
+                       fma(rows.step(deviation * factor), w[j], b[j]),
                        w[j].getMagnitude() * spread * factor.getMagnitude() +
                            b[j].getMagnitude());
       // An infinite scale makes anything of the mean's rounding.

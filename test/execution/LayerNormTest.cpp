@@ -78,6 +78,15 @@ TEST_P(LayerNorm, Dynamic) {
     checkHardValues(rows, vectors * vector + (vectors % 3 == 1 ? 1 : 0));
 }
 
+TEST_P(LayerNorm, TheBiasBringsAProductBackIntoRange) {
+  double largest = getLargest(type);
+  Report report =
+      check(Rows(type).program, {filled({1, 4}, type, {3, -1, -1, -1}),
+                                 filled({4}, type, {largest, 1, 1, 1}),
+                                 filled({4}, type, {-largest, 0, 0, 0})});
+  EXPECT_NEAR(report[0][0] / largest, std::sqrt(3) - 1, 0.01);
+}
+
 TEST_P(LayerNorm, Static) {
   for (const Shape &shape :
        {Shape{37, 4 * vector}, Shape{9, 807}, Shape{3, 1024 * vector},

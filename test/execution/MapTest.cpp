@@ -146,6 +146,13 @@ TEST_P(FloatMaps, Lerp) {
       filled({10}, type, {0, 1, 0.49, 0.5, -0.49, -0.5, 3, inf, -inf, NAN});
   check(program, combine({ends, ends, weights}));
 
+  // The product alone would overflow.
+  double largest = getLargest(type);
+  EXPECT_EQ(
+      check(program, {filled({1}, type, {0}), filled({1}, type, {largest}),
+                      filled({1}, type, {-0.5})})[0],
+      Numbers{-largest / 2});
+
   // The two forms make the ends exact.
   Tensor x = random({99}, type), y = random({99}, type);
   EXPECT_EQ(check(program, {x, y, filled({1}, type, {0})})[0], toNumbers(x));
