@@ -49,10 +49,9 @@ struct Rows {
     return columns;
   }
 
-  /// Whether a row's squares, which have this mean, may overflow their sum.
-  bool overflows(const Real &meanSquare) const {
-    return meanSquare.high * double(width) >
-           getLargest(getComputeType(x.getType()));
+  /// Whether a row's terms, which have this mean, may overflow their sum.
+  bool overflows(const Real &mean) const {
+    return mean.high * double(width) > getLargest(getComputeType(x.getType()));
   }
 
   void leaveUnspecified(BoundedTensor &y, int64_t i) const {
@@ -127,7 +126,9 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
           deviation.high >= -rounding && rounding > 0)
         y.widen(i * rows.width + j, Real::anything(0));
     }
-    if (rows.overflows(moments.variance)) {
+    if (rows.overflows(moments.variance) ||
+        (std::isfinite(moments.meanScale) &&
+         rows.overflows(moments.meanScale))) {
       mean.widen(i, Real::anything(0));
       variance.widen(i, Real::anything(0));
       rows.leaveUnspecified(y, i);

@@ -316,6 +316,14 @@ LogicalResult FunctionDecomposer::convert(ConditionalBlockOp op) {
 /// The test is built twice: before the loop, and at the end of a turn, where it
 /// can fuse with the kernels that make its operands.
 LogicalResult FunctionDecomposer::convert(WhileOp op) {
+  // No turn changes a shape, so a loop that gives nothing else need not run.
+  if (llvm::none_of(op.getResults(), [&](Value result) {
+        return state.computed.contains(result);
+      })) {
+    for (auto [result, init] : llvm::zip_equal(op.getResults(), op.getInits()))
+      state.buffers[result] = state.buffers.lookup(init);
+    return success();
+  }
   SmallVector<Value> carried;
   for (auto [init, next, argument, result] :
        llvm::zip_equal(op.getInits(), getYielded(op.getBodyRegion()),

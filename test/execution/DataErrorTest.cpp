@@ -274,6 +274,25 @@ TEST(DataErrors, AreNotRaisedForAShapeAlone) {
   EXPECT_EQ(getErrorIndex(check(program, {filled({2, 2}, F32, {0})})), -1);
 }
 
+TEST(DataErrors, ALoopThatGivesOnlyAShapeDoesNotRun) {
+  for (std::string x : {"!x = tensor<3xf32>", "!x = tensor<?xf32>"}) {
+    Program program(x + R"(
+      func.func @f(%x: !x, %more: tensor<i1>) -> !x {
+        %last = opk.while (%a = %x) : !x cond {
+          opk.yield %more : tensor<i1>
+        } do {
+          %b = opk.gelu %a : (!x) -> !x
+          opk.yield %b : !x
+        }
+        %y = opk.expand_as %x, %last : (!x, !x) -> !x
+        return %y : !x
+      })");
+    Report report = check(program, {random({3}, F32), filled({}, I1, {1})},
+                          {.layout = {.maxTurns = 2}});
+    EXPECT_EQ(getErrorIndex(report), -1);
+  }
+}
+
 TEST(DataErrors, OfOneHotMayBeAllowed) {
   Program program(oneOp("opk.one_hot %a {depth = 2, allow_out_of_range = true}",
                         {"3xi64"}, {"3x2xi32"}));

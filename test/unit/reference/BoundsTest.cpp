@@ -122,6 +122,15 @@ TEST(Bounds, KeepTheirToleranceWhereTheTermsOverflow) {
   EXPECT_WRONG(judge(1e-11), "wrong");
 }
 
+TEST(Bounds, LeaveOpenARowWhoseSumOverflows) {
+  auto judge = [](double x) {
+    return opVerdict("opk.layer_norm %a", {of("4xf32", {x})},
+                     {of("4xf32", {NAN}), of("f32", {inf}), of("f32", {NAN})});
+  };
+  EXPECT_RIGHT(judge(1e38));
+  EXPECT_WRONG(judge(8e37), "wrong");
+}
+
 TEST(Bounds, LetAScaleMagnifyADenormalsRounding) {
   constexpr double least = 0x1p-149;
   auto judge = [&](double y) {

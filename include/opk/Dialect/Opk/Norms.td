@@ -19,9 +19,9 @@ def Opk_LayerNormOp : Opk_Op<"layer_norm",
     `mean` and `variance` have the shape of the leading dimensions, and are f32
     (f64 for f64). The variance is the mean of the squared deviations and excludes
     `epsilon`; PyTorch and ONNX return `1 / sqrt(variance + epsilon)` instead.
-    Empty rows have NaN statistics. A row whose squared deviations overflow f32
-    has unspecified results, as does an element that is within rounding of the mean
-    and has an infinite scale.
+    Empty rows have NaN statistics. A row whose finite magnitudes or squared
+    deviations add up to more than f32 holds has unspecified results, as does an
+    element that is within rounding of the mean and has an infinite scale.
 
     ```mlir
     %y, %mean, %variance = opk.layer_norm %x scale(%w) bias(%b) {epsilon = 1.0e-6}
