@@ -100,10 +100,6 @@ void mlir::opk::decomposeGlue(Operation *op, KernelBuilder &k) {
   Operation *scalar = b.clone(*op);
   scalar->setOperands(toValues(operands));
   scalar->setDiscardableAttrs(ArrayRef<NamedAttribute>());
-  // The error bounds hold whatever liberties the program offers.
-  if (auto flagged = dyn_cast<ArithFastMathInterface>(scalar))
-    scalar->setAttr(flagged.getFastMathAttrName(),
-                    b.getAttr<FastMathFlagsAttr>(FastMathFlags::none));
   for (auto [value, result] :
        llvm::zip_equal(scalar->getResults(), op->getResults())) {
     Type element = getElementTypeOrSelf(result);

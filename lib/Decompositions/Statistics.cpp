@@ -48,7 +48,7 @@ static Expr getFloatBin(Expr v, Expr low, Expr high, Expr bins) {
                         : fma(distance, count,
                               select(isPoint, (bins / 2).to(v.getType()), 0)),
       select(isPoint, 1, high * scale - low * scale));
-  // This is poison only for what is out of range, which is not counted.
+  // What is out of range gets any bin, and is not counted.
   Type i32 = v.getBuilder().getI32Type();
   Expr bin = place.make<arith::FPToUIOp>(i32, place.get());
   return bin.make<arith::MinUIOp>(bin.get(), (bins - 1).to(i32).get());

@@ -8,6 +8,7 @@ opk_add_library(
   Decompose.cpp
   Distribute.cpp
   ExpandMath.cpp
+  FreezePoison.cpp
   Fuse.cpp
   FuseAlgorithms.cpp
   Fusion.cpp

@@ -8,6 +8,8 @@
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"
 
+#include "llvm/ADT/TypeSwitch.h"
+
 namespace mlir::opk {
 #define GEN_PASS_DEF_DECOMPOSEPASS
 #include "opk/Transforms/Passes.h.inc"
@@ -429,6 +431,21 @@ LogicalResult FunctionDecomposer::run() {
   return success();
 }
 
+/// The error bounds hold and integers wrap, whatever a program's flags allow.
+static void dropFlags(Operation *op) {
+  using namespace arith;
+  if (auto flagged = dyn_cast<ArithFastMathInterface>(op);
+      flagged && flagged.getFastMathFlagsAttr())
+    op->setAttr(flagged.getFastMathAttrName(),
+                FastMathFlagsAttr::get(op->getContext(), FastMathFlags::none));
+  if (auto flagged = dyn_cast<ArithIntegerOverflowFlagsInterface>(op))
+    op->setAttr(flagged.getIntegerOverflowAttrName(),
+                IntegerOverflowFlagsAttr::get(op->getContext(),
+                                              IntegerOverflowFlags::none));
+  TypeSwitch<Operation *>(op).Case<DivSIOp, DivUIOp, ShRSIOp, ShRUIOp>(
+      [](auto flagged) { flagged.setIsExact(false); });
+}
+
 /// Upstream folds the angle of the origin to NaN. It is that of the nearest
 /// point with x = 1 or x = -1, by the sign of x.
 static void avoidOrigin(math::Atan2Op op) {
@@ -457,6 +474,7 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
     ModuleOp module = getOperation();
     Decompositions decompositions;
     DecompositionState state;
+    module.walk(dropFlags);
     for (auto function : module.getOps<func::FuncOp>())
       if (!function.isExternal() &&
           (failed(checkDecomposable(function)) ||

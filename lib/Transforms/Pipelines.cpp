@@ -61,6 +61,7 @@ void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
   // What libdevice lacks.
   kernels.addPass(createConvertMathToLLVMPass());
   kernels.addPass(createReconcileUnrealizedCastsPass());
+  kernels.addPass(createFreezePoisonPass());
 }
 
 void buildCubinPipeline(OpPassManager &pm, const PipelineOptions &options) {

@@ -20,7 +20,7 @@
 // RUN:       func.func(opk-lower-warp-reduce,opk-chain-launches,opk-lower-accesses,cse), \
 // RUN:       opk-outline-kernels, \
 // RUN:       gpu.module(opk-expand-math,convert-scf-to-cf,convert-gpu-to-nvvm, \
-// RUN:                  convert-math-to-llvm,reconcile-unrealized-casts))' \
+// RUN:                  convert-math-to-llvm,reconcile-unrealized-casts,opk-freeze-poison))' \
 // RUN:   | diff - %t.nvvm
 
 // Both refuse a program that is already lowered.

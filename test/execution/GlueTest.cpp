@@ -140,6 +140,29 @@ TEST_P(FloatGlue, IntegerPowersAndSignedZeros) {
   EXPECT_EQ(report.outcome.results[2], filled({2}, type, {0.0}));
 }
 
+/// Constants, so that LLVM can see the results to be undefined.
+TEST(Glue, AnUnspecifiedIntegerIsStillAnInteger) {
+  for (std::string op : {"arith.fptosi %huge : tensor<5xf32> to !t",
+                         "arith.fptoui %huge : tensor<5xf32> to !t",
+                         "arith.shli %width, %width : !t",
+                         "arith.shrui %width, %width : !t"}) {
+    Program program(R"(
+      !t = tensor<5xi32>
+      func.func @f() -> (tensor<5xi1>, tensor<5xf32>) {
+        %huge = arith.constant dense<1.0e30> : tensor<5xf32>
+        %width = arith.constant dense<32> : !t
+        %any = )" + op + R"(
+        %low = arith.trunci %any : !t to tensor<5xi1>
+        %hot = opk.one_hot %any {depth = 1, allow_out_of_range = true}
+            : (!t) -> tensor<5x1xf32>
+        %flat = opk.reshape %hot {shape = [5]} : (tensor<5x1xf32>) -> tensor<5xf32>
+        return %low, %flat : tensor<5xi1>, tensor<5xf32>
+      })");
+    for (double hot : check(program, {})[1])
+      EXPECT_TRUE(hot == 0 || hot == 1) << op;
+  }
+}
+
 OPK_TYPED_SUITE(IntegerGlue, I1, I8, I32, I64);
 
 TEST_P(IntegerGlue, Arithmetic) {

@@ -197,6 +197,16 @@ def ExpandMathPass : Pass<"opk-expand-math"> {
                            "::mlir::vector::VectorDialect"];
 }
 
+def FreezePoisonPass : Pass<"opk-freeze-poison"> {
+  let summary = "Gives some value to each integer that LLVM would leave undefined";
+  let description = [{
+    A conversion out of range or a shift by the width is poison to LLVM, which may then
+    drop the range check of an index that comes from it, or a store. Such an op's result
+    goes through `llvm.freeze`, which takes no instruction.
+  }];
+  let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+}
+
 def AssemblePass : Pass<"opk-assemble", "::mlir::ModuleOp"> {
   let summary = "Compiles each `gpu.module` to a cubin, PTX and bitcode";
   let description = [{
