@@ -52,9 +52,14 @@ static void lerp(LerpOp op, KernelBuilder &k) {
   Point at = k.over(k.shapeOf(op.getOut()));
   Expr x = k.loadBroadcast(op.getX(), at), y = k.loadBroadcast(op.getY(), at);
   Expr w = k.loadBroadcast(op.getWeight(), at);
-  Expr nearX = abs(w) < 0.5;
-  k.store(op.getOut(), at,
-          select(nearX, w, w - 1) * (y - x) + select(nearX, x, y));
+  Expr nearX = abs(w) < 0.5, share = select(nearX, w, w - 1), distance = y - x;
+  // Only the distances that overflow are halved, since a denormal would round.
+  if (isa<BFloat16Type, Float32Type>(getElementTypeOrSelf(op.getX()))) {
+    Expr isFar = eq(abs(distance), getHighest(x));
+    distance = select(isFar, y * 0.5 - x * 0.5, distance);
+    share = select(isFar, share * 2, share);
+  }
+  k.store(op.getOut(), at, share * distance + select(nearX, x, y));
 }
 
 //===----------------------------------------------------------------------===//

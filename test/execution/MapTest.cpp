@@ -140,8 +140,7 @@ TEST_P(FloatMaps, Lerp) {
   Program program(
       oneOp("opk.lerp %a, %b, %c", {"?x$T", "?x$T", "?x$T"}, {"?x$T"}), type);
   checkLengths(program, vector);
-  Tensor ends =
-      filled({8}, type, {0, -1.5, 1e4, getUlp(type, 0), 1e-3, inf, -inf, NAN});
+  Tensor ends = getSpecialValues(type);
   Tensor weights =
       filled({10}, type, {0, 1, 0.49, 0.5, -0.49, -0.5, 3, inf, -inf, NAN});
   check(program, combine({ends, ends, weights}));
@@ -152,6 +151,13 @@ TEST_P(FloatMaps, Lerp) {
       check(program, {filled({1}, type, {0}), filled({1}, type, {largest}),
                       filled({1}, type, {-0.5})})[0],
       Numbers{-largest / 2});
+
+  // The distance would overflow. In f64 that is the formula's own result.
+  if (type != F64)
+    EXPECT_EQ(check(program,
+                    {filled({3}, type, {-largest}), filled({3}, type, {largest}),
+                     filled({3}, type, {0, 0.5, 1})})[0],
+              (Numbers{-largest, 0, largest}));
 
   // The two forms make the ends exact.
   Tensor x = random({99}, type), y = random({99}, type);
