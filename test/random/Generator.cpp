@@ -10,6 +10,13 @@ ElementType getComputeType(ElementType type) {
   return type == F16 || type == BF16 ? F32 : type;
 }
 
+int64_t getBulk(ArrayRef<int64_t> shape) {
+  int64_t bulk = 1;
+  for (int64_t extent : shape)
+    bulk *= std::max<int64_t>(extent, 1);
+  return bulk;
+}
+
 std::optional<Shape> broadcast(Shape x, const Shape &y) {
   while (x.size() < y.size())
     x.insert(x.begin(), 1);
@@ -265,7 +272,7 @@ Value Generator::obtainPartner(const TensorSpec &spec) {
   auto fits = [&](const Shape &shape) {
     std::optional<Shape> both = broadcast(shape, spec.shape);
     return both && (both == spec.shape ||
-                    host::countElements(*both) <= 2 * maxElements);
+                    getBulk(*both) <= 2 * maxElements);
   };
   if (std::optional<Value> found =
           choices.oneIn(2) ? find({spec.type}, fits) : std::nullopt)
@@ -275,7 +282,7 @@ Value Generator::obtainPartner(const TensorSpec &spec) {
     shape.insert(shape.begin(), 1);
   for (int64_t &extent : shape)
     if (extent == 1 && choices.oneIn(2))
-      extent = drawExtent(getRoom(host::countElements(shape)));
+      extent = drawExtent(getRoom(getBulk(shape)));
   return create({spec.type, drawPart(shape)});
 }
 

@@ -21,6 +21,10 @@ inline const Elements anyElements = {F32, F16, BF16, F64, I32, I64, I8, I1};
 /// The type in which a float is computed. Any other stays as it is.
 ElementType getComputeType(ElementType type);
 
+/// The elements of `shape`, were each 0 a 1. A reduction of an empty tensor can
+/// have that many.
+int64_t getBulk(ArrayRef<int64_t> shape);
+
 /// NumPy's rule. Nothing if the two do not fit.
 std::optional<Shape> broadcast(Shape x, const Shape &y);
 

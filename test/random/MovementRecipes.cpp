@@ -133,7 +133,7 @@ void addExpand(Generator &g) {
   for (int64_t &extent : result) {
     bool isStretched = extent == 1;
     if (isStretched)
-      extent = g.drawExtent(2 * g.getRoom(host::countElements(result)));
+      extent = g.drawExtent(2 * g.getRoom(getBulk(result)));
     shape.push_back(!isStretched && g.choices.oneIn(2) ? 1 : extent);
   }
   Op(g, "expand", {x}).giveList("shape", shape).emit({x.spec.type, result});
@@ -149,7 +149,7 @@ void addTile(Generator &g) {
   for (auto [count, extent] :
        llvm::zip(llvm::reverse(repeats), llvm::reverse(shape))) {
     count = g.drawExtent(
-        std::min<int64_t>(g.getRoom(host::countElements(shape) / 3), 40));
+        std::min<int64_t>(g.getRoom(getBulk(shape) / 3), 40));
     extent *= count;
   }
   TensorSpec tiled = {x.spec.type, shape};
@@ -172,7 +172,9 @@ void addReshape(Generator &g) {
        splits-- && shape.size() < host::maxRank;) {
     int64_t axis = g.choices.below(std::ssize(shape) + 1);
     int64_t factor = 1;
-    if (axis < std::ssize(shape))
+    // Any number divides 0.
+    if (axis < std::ssize(shape) &&
+        (shape[axis] != 0 || g.getRoom(getBulk(shape)) > 1))
       shape[axis] /= factor =
           std::gcd(shape[axis], g.choices.pick<int64_t>({2, 3, 8, 1, 35, 96}));
     shape.insert(shape.begin() + axis, factor);
@@ -208,7 +210,7 @@ Value obtainIndices(Generator &g, int64_t maxRank, int64_t size, int64_t low,
                     int64_t high) {
   auto fits = [&](const Shape &shape) {
     return std::ssize(shape) <= maxRank &&
-           host::countElements(shape) <= g.getRoom(size);
+           getBulk(shape) <= g.getRoom(size);
   };
   if (std::optional<Value> found =
           g.choices.oneIn(3) ? g.find({I32, I64}, fits) : std::nullopt)
@@ -226,7 +228,7 @@ void addGather(Generator &g) {
   shape.erase(shape.begin() + axis);
   Value indices =
       obtainIndices(g, host::maxRank - std::ssize(shape),
-                    host::countElements(shape), -extent, extent - 1);
+                    getBulk(shape), -extent, extent - 1);
   shape.insert(shape.begin() + axis, indices.spec.shape.begin(),
                indices.spec.shape.end());
   Op(g, "gather", {x, indices})
