@@ -238,6 +238,11 @@ void KernelBuilder::storeColumnSum(Value result, ArrayRef<Expr> at,
     kernel::StoreSumOp::create(b, value, bufferOf(result), toValues(at));
 }
 
+bool DecompositionState::computes(Operation *op) const {
+  return llvm::any_of(op->getResults(),
+                      [&](Value result) { return computed.contains(result); });
+}
+
 size_t DecompositionState::addDataError(Operation *op, StringRef message) {
   Builder b(op->getContext());
   dataErrors.push_back(b.getDictionaryAttr({
@@ -250,9 +255,7 @@ size_t DecompositionState::addDataError(Operation *op, StringRef message) {
 
 void KernelBuilder::reportAt(Expr fault, Expr index, StringRef message,
                              Value condition) {
-  if (llvm::none_of(current->getResults(), [&](Value result) {
-        return state.computed.contains(result);
-      }))
+  if (!state.computes(current))
     return;
   // An op's kernels share an entry, so that the lowest index wins among them.
   if (message != std::exchange(lastMessage, message))

@@ -319,9 +319,7 @@ LogicalResult FunctionDecomposer::convert(ConditionalBlockOp op) {
 /// can fuse with the kernels that make its operands.
 LogicalResult FunctionDecomposer::convert(WhileOp op) {
   // No turn changes a shape, so a loop that gives nothing else need not run.
-  if (llvm::none_of(op.getResults(), [&](Value result) {
-        return state.computed.contains(result);
-      })) {
+  if (!state.computes(op)) {
     for (auto [result, init] : llvm::zip_equal(op.getResults(), op.getInits()))
       state.buffers[result] = state.buffers.lookup(init);
     return success();

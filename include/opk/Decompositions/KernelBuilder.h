@@ -24,6 +24,8 @@ struct DecompositionState {
   /// The entries of the module's `kernel.data_errors`.
   SmallVector<Attribute> dataErrors;
 
+  /// Whether any result of `op` is `computed`.
+  bool computes(Operation *op) const;
   /// Adds an entry, and returns its number.
   size_t addDataError(Operation *op, StringRef message);
 };
