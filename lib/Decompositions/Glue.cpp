@@ -5,6 +5,7 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
 using namespace mlir::opk;
@@ -76,6 +77,24 @@ static SmallVector<Expr> expand(Operation *op, ArrayRef<Expr> operands,
   return {};
 }
 
+void mlir::opk::keepDefined(Operation *op) {
+  using namespace arith;
+  ImplicitLocOpBuilder b(op->getLoc(), op);
+  if (auto flagged = dyn_cast<ArithFastMathInterface>(op))
+    op->setAttr(flagged.getFastMathAttrName(),
+                b.getAttr<FastMathFlagsAttr>(FastMathFlags::none));
+  if (auto flagged = dyn_cast<ArithIntegerOverflowFlagsInterface>(op))
+    op->setAttr(
+        flagged.getIntegerOverflowAttrName(),
+        b.getAttr<IntegerOverflowFlagsAttr>(IntegerOverflowFlags::none));
+  TypeSwitch<Operation *>(op).Case<DivSIOp, DivUIOp, ShRSIOp, ShRUIOp>(
+      [](auto flagged) { flagged.setIsExact(false); });
+  // The host, which shifts every index, wraps the count by itself.
+  if (auto type = dyn_cast<IntegerType>(op->getResult(0).getType());
+      type && isa<ShLIOp, ShRSIOp, ShRUIOp>(op))
+    op->setOperand(1, Expr(b, op->getOperand(1)) & (type.getWidth() - 1));
+}
+
 void mlir::opk::decomposeGlue(Operation *op, KernelBuilder &k) {
   using namespace arith;
   ImplicitLocOpBuilder &b = k.getBuilder();
@@ -106,6 +125,7 @@ void mlir::opk::decomposeGlue(Operation *op, KernelBuilder &k) {
     value.setType(computes ? getComputeType(element) : element);
     k.store(result, at, Expr(b, value));
   }
+  keepDefined(scalar);
 }
 
 static void splat(tensor::SplatOp op, KernelBuilder &k) {

@@ -5,10 +5,9 @@
 
 #include "opk/Decompositions/Decompositions.h"
 #include "opk/Dialect/Kernel/Dependences.h"
+#include "opk/Dialect/Opk/Program.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Transforms/Passes.h"
-
-#include "llvm/ADT/TypeSwitch.h"
 
 namespace mlir::opk {
 #define GEN_PASS_DEF_DECOMPOSEPASS
@@ -380,6 +379,9 @@ LogicalResult FunctionDecomposer::convert(WhileOp op) {
 LogicalResult FunctionDecomposer::run() {
   Block &body = function.front();
   eraseUnusedValues(function);
+  for (Operation &op : body)
+    if (isGlueOp(&op) && llvm::none_of(op.getResults(), isTensor))
+      keepDefined(&op);
   state.computed = findComputedValues(function);
   state.buffers.clear();
   state.mayOverwrite.clear();
@@ -429,21 +431,6 @@ LogicalResult FunctionDecomposer::run() {
   return success();
 }
 
-/// The error bounds hold and integers wrap, whatever a program's flags allow.
-static void dropFlags(Operation *op) {
-  using namespace arith;
-  if (auto flagged = dyn_cast<ArithFastMathInterface>(op);
-      flagged && flagged.getFastMathFlagsAttr())
-    op->setAttr(flagged.getFastMathAttrName(),
-                FastMathFlagsAttr::get(op->getContext(), FastMathFlags::none));
-  if (auto flagged = dyn_cast<ArithIntegerOverflowFlagsInterface>(op))
-    op->setAttr(flagged.getIntegerOverflowAttrName(),
-                IntegerOverflowFlagsAttr::get(op->getContext(),
-                                              IntegerOverflowFlags::none));
-  TypeSwitch<Operation *>(op).Case<DivSIOp, DivUIOp, ShRSIOp, ShRUIOp>(
-      [](auto flagged) { flagged.setIsExact(false); });
-}
-
 /// Upstream folds the angle of the origin to NaN. It is that of the nearest
 /// point with x = 1 or x = -1, by the sign of x.
 static void avoidOrigin(math::Atan2Op op) {
@@ -472,7 +459,6 @@ struct Decompose : impl::DecomposePassBase<Decompose> {
     ModuleOp module = getOperation();
     Decompositions decompositions;
     DecompositionState state;
-    module.walk(dropFlags);
     for (auto function : module.getOps<func::FuncOp>())
       if (!function.isExternal() &&
           (failed(checkDecomposable(function)) ||

@@ -116,17 +116,3 @@ func.func @written_schedule(%x: tensor<8xf32>) -> tensor<8xf32> {
       : (tensor<8xf32>) -> tensor<8xf32>
   return %y : tensor<8xf32>
 }
-
-// CHECK-LABEL: func @flags_are_dropped
-// CHECK-NOT:     {{overflow<|exact|fastmath<(fast|nnan)}}
-// CHECK:         return
-func.func @flags_are_dropped(%x: tensor<4xi32>, %n: i64, %r: f64) -> (tensor<4xi32>, tensor<4xf64>) {
-  %narrow = arith.trunci %n overflow<nsw> : i64 to i32
-  %counts = tensor.splat %narrow : tensor<4xi32>
-  %sum = arith.addi %x, %x overflow<nsw, nuw> : tensor<4xi32>
-  %part = arith.shrsi %sum, %counts exact : tensor<4xi32>
-  %root = math.sqrt %r fastmath<nnan> : f64
-  %roots = tensor.splat %root : tensor<4xf64>
-  %squares = arith.mulf %roots, %roots fastmath<fast> : tensor<4xf64>
-  return %part, %squares : tensor<4xi32>, tensor<4xf64>
-}

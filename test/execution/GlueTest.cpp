@@ -142,16 +142,17 @@ TEST_P(FloatGlue, IntegerPowersAndSignedZeros) {
 
 /// Constants, so that LLVM can see the results to be undefined.
 TEST(Glue, AnUnspecifiedIntegerIsStillAnInteger) {
-  for (std::string op : {"arith.fptosi %huge : tensor<5xf32> to !t",
-                         "arith.fptoui %huge : tensor<5xf32> to !t",
-                         "arith.shli %width, %width : !t",
-                         "arith.shrui %width, %width : !t"}) {
+  for (std::string op :
+       {"arith.fptosi %huge : tensor<5xf32> to !t",
+        "arith.fptoui %huge : tensor<5xf32> to !t",
+        "arith.shli %width, %width : !t", "arith.shrui %width, %width : !t"}) {
     Program program(R"(
       !t = tensor<5xi32>
       func.func @f() -> (tensor<5xi1>, tensor<5xf32>) {
         %huge = arith.constant dense<1.0e30> : tensor<5xf32>
         %width = arith.constant dense<32> : !t
-        %any = )" + op + R"(
+        %any = )" + op +
+                    R"(
         %low = arith.trunci %any : !t to tensor<5xi1>
         %hot = opk.one_hot %any {depth = 1, allow_out_of_range = true}
             : (!t) -> tensor<5x1xf32>

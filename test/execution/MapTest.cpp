@@ -154,9 +154,9 @@ TEST_P(FloatMaps, Lerp) {
 
   // The distance would overflow. In f64 that is the formula's own result.
   if (type != F64)
-    EXPECT_EQ(check(program,
-                    {filled({3}, type, {-largest}), filled({3}, type, {largest}),
-                     filled({3}, type, {0, 0.5, 1})})[0],
+    EXPECT_EQ(check(program, {filled({3}, type, {-largest}),
+                              filled({3}, type, {largest}),
+                              filled({3}, type, {0, 0.5, 1})})[0],
               (Numbers{-largest, 0, largest}));
 
   // The two forms make the ends exact.

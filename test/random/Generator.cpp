@@ -271,8 +271,7 @@ Value Generator::obtainPart(const TensorSpec &spec) {
 Value Generator::obtainPartner(const TensorSpec &spec) {
   auto fits = [&](const Shape &shape) {
     std::optional<Shape> both = broadcast(shape, spec.shape);
-    return both && (both == spec.shape ||
-                    getBulk(*both) <= 2 * maxElements);
+    return both && (both == spec.shape || getBulk(*both) <= 2 * maxElements);
   };
   if (std::optional<Value> found =
           choices.oneIn(2) ? find({spec.type}, fits) : std::nullopt)

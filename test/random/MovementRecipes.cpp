@@ -148,8 +148,7 @@ void addTile(Generator &g) {
   shape.insert(shape.begin(), repeats.size() > shape.size(), 1);
   for (auto [count, extent] :
        llvm::zip(llvm::reverse(repeats), llvm::reverse(shape))) {
-    count = g.drawExtent(
-        std::min<int64_t>(g.getRoom(getBulk(shape) / 3), 40));
+    count = g.drawExtent(std::min<int64_t>(g.getRoom(getBulk(shape) / 3), 40));
     extent *= count;
   }
   TensorSpec tiled = {x.spec.type, shape};
@@ -209,8 +208,7 @@ void addTranspose(Generator &g) {
 Value obtainIndices(Generator &g, int64_t maxRank, int64_t size, int64_t low,
                     int64_t high) {
   auto fits = [&](const Shape &shape) {
-    return std::ssize(shape) <= maxRank &&
-           getBulk(shape) <= g.getRoom(size);
+    return std::ssize(shape) <= maxRank && getBulk(shape) <= g.getRoom(size);
   };
   if (std::optional<Value> found =
           g.choices.oneIn(3) ? g.find({I32, I64}, fits) : std::nullopt)
@@ -226,9 +224,8 @@ void addGather(Generator &g) {
   int64_t axis = g.choices.below(x.getRank()), extent = x.spec.shape[axis];
   Shape shape = x.spec.shape;
   shape.erase(shape.begin() + axis);
-  Value indices =
-      obtainIndices(g, host::maxRank - std::ssize(shape),
-                    getBulk(shape), -extent, extent - 1);
+  Value indices = obtainIndices(g, host::maxRank - std::ssize(shape),
+                                getBulk(shape), -extent, extent - 1);
   shape.insert(shape.begin() + axis, indices.spec.shape.begin(),
                indices.spec.shape.end());
   Op(g, "gather", {x, indices})

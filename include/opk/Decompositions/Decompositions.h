@@ -27,6 +27,11 @@ private:
   llvm::StringMap<std::function<void(Operation *, KernelBuilder &)>> table;
 };
 
+/// Keeps a program's scalar `arith` or `math` op within the error bounds, and
+/// its result from being poison: drops its flags, and wraps the count of a
+/// shift.
+void keepDefined(Operation *op);
+
 } // namespace mlir::opk
 
 #endif // OPK_DECOMPOSITIONS_DECOMPOSITIONS_H

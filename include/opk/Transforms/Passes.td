@@ -198,11 +198,11 @@ def ExpandMathPass : Pass<"opk-expand-math"> {
 }
 
 def FreezePoisonPass : Pass<"opk-freeze-poison"> {
-  let summary = "Gives some value to each integer that LLVM would leave undefined";
+  let summary = "Gives some value to a conversion that is out of range";
   let description = [{
-    A conversion out of range or a shift by the width is poison to LLVM, which may then
-    drop the range check of an index that comes from it, or a store. Such an op's result
-    goes through `llvm.freeze`, which takes no instruction.
+    A float that an integer cannot hold converts to poison, and LLVM may then drop the
+    stores and the range checks that depend on it. So each such conversion goes through
+    `llvm.freeze`, which takes no instruction.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
 }
