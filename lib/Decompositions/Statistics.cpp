@@ -37,12 +37,13 @@ static Expr divideByShared(Expr x, Expr y) {
 /// The contract's formula, in the type of `v`. A power of two keeps it away
 /// from overflow and underflow, and changes no rounding.
 static Expr getFloatBin(Expr v, Expr low, Expr high, Expr bins) {
-  Expr count = bins.to(v.getType());
-  Expr scale = select(high - low < 0x1p-60,
+  Expr count = bins.to(v.getType()), isPoint = eq(low, high);
+  // Only small numbers can differ by so little, but any can be equal.
+  Expr scale = select((high - low < 0x1p-60) & !isPoint,
                       v.like(v.getType().isF64() ? 0x1p500 : 0x1p100),
                       select(high - low < 0x1p60, v.like(1), 0x1p-40));
   // A range of one number has its elements in the middle bin.
-  Expr isPoint = eq(low, high), distance = v * scale - low * scale;
+  Expr distance = v * scale - low * scale;
   Expr place = divideByShared(
       isPoint.isFalse() ? distance * count
                         : fma(distance, count,

@@ -120,6 +120,12 @@ TEST_P(FloatHistogram, RangesAtBothEndsOfTheType) {
     }
 }
 
+TEST_P(FloatHistogram, EqualElementsOfAnySize) {
+  Counter count(type, F64);
+  for (double value : {getLargest(type), -getLargest(type), getUlp(type, 0)})
+    EXPECT_EQ(count(filled({9}, type, {value}), 7)[0], onlyIn(3, 7, 9));
+}
+
 TEST_P(FloatHistogram, AnInfiniteRangeIsADataError) {
   Counter count(type, F64);
   for (int64_t length : {100, 200001}) {
