@@ -7,6 +7,7 @@
 #include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -212,14 +213,22 @@ RunOp mlir::opk::join(RunOp producer, RunOp consumer,
 // Substituting
 //===----------------------------------------------------------------------===//
 
-/// Whether `access` touches every element of its buffer, if it touches any.
+/// Whether `access` touches every element of its buffer. A broadcast along a
+/// dimension that turns out to be empty touches none.
 static bool coversBuffer(MemoryAccess access) {
+  ValueRange extents = getKernel(access).getExtents();
+  llvm::SmallBitVector broadcast(extents.size(), true);
+  for (const Axis &axis : getAxes(access)) {
+    auto stretch = axis.index.getDefiningOp<StretchOp>();
+    if (std::optional<unsigned> dimension = axis.getDimension())
+      broadcast.reset(*dimension);
+    else if (!stretch || !isa<BlockArgument>(stretch.getCoordinate()) ||
+             Monomial::of(stretch.getExtent()) != axis.extent)
+      return false;
+  }
   return !access.getCondition() &&
-         llvm::all_of(getAxes(access), [](const Axis &axis) {
-           auto stretch = axis.index.getDefiningOp<StretchOp>();
-           return axis.getDimension() ||
-                  (stretch && isa<BlockArgument>(stretch.getCoordinate()) &&
-                   Monomial::of(stretch.getExtent()) == axis.extent);
+         llvm::all_of(broadcast.set_bits(), [&](unsigned dimension) {
+           return getConstantIntValue(extents[dimension]) > 0;
          });
 }
 

@@ -255,6 +255,26 @@ TEST(DataErrors, AreRaisedThoughNoKernelReadsTheValue) {
                 "%y = opk.expand %x {shape = [4, 0]} : (!x) -> tensor<4x0xf32>",
                 "tensor<4x0xf32>"),
             2);
+  EXPECT_EQ(findErrorBefore("%y = opk.tile %x {repeats = [0, 1, 1]} : (!x) -> "
+                            "tensor<0x4x1xf32>",
+                            "tensor<0x4x1xf32>"),
+            2);
+}
+
+TEST(DataErrors, AreRaisedThoughABroadcastTurnsOutEmpty) {
+  Program program(R"(
+    !i = tensor<?xi32>
+    !m = tensor<?x?xi32>
+    func.func @f(%i: !i, %other: !m) -> !m {
+      %q = arith.divsi %i, %i : !i
+      %y = opk.add %q, %other : (!i, !m) -> !m
+      return %y : !m
+    })");
+  for (const auto &[length, other] :
+       {std::pair<int64_t, Shape>{4, {0, 4}}, {1, {3, 0}}, {4, {3, 4}}})
+    EXPECT_EQ(getErrorIndex(check(program, {withZeros({length}, I32, {0}),
+                                            random(other, I32)})),
+              0);
 }
 
 TEST(DataErrors, AreNotRaisedForAShapeAlone) {
