@@ -73,7 +73,7 @@ void Total::add(const Real &term, double scale) {
   isEmpty = false;
   sum += term;
   if (std::isfinite(scale))
-    magnitudes += scale;
+    magnitudes = std::min(magnitudes + scale, getLargest(ElementType::F64));
   if (std::isfinite(term.high))
     rise += std::max(term.high, 0.0);
   if (std::isfinite(term.low))

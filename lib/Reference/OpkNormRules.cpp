@@ -74,6 +74,8 @@ struct Rows {
 struct Moments {
   Real mean, variance;
   double meanScale, varianceScale = 0;
+  /// What the finite elements add to `meanScale`.
+  double finiteScale = 0;
 
   explicit Moments(ArrayRef<Real> row) {
     auto count = double(row.size());
@@ -81,6 +83,8 @@ struct Moments {
     for (const Real &x : row) {
       sum += x;
       magnitudes += x.getMagnitude();
+      if (std::isfinite(x.getMagnitude()))
+        finiteScale += x.getMagnitude() / count;
     }
     mean = sum.get() / count;
     meanScale = magnitudes.get().value / count;
@@ -127,8 +131,7 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
         y.widen(i * rows.width + j, Real::anything(0));
     }
     if (rows.overflows(moments.variance) ||
-        (std::isfinite(moments.meanScale) &&
-         rows.overflows(moments.meanScale))) {
+        rows.overflows(moments.finiteScale)) {
       mean.widen(i, Real::anything(0));
       variance.widen(i, Real::anything(0));
       rows.leaveUnspecified(y, i);
@@ -165,8 +168,13 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
     // The normalised x, the same with its terms made positive, and its
     // gradient.
     auto getTerms = [&](int64_t j) {
-      Real x = rows.x[first + j];
-      return std::tuple(rows.step((x - mean[i]) * factor),
+      Real x = rows.x[first + j], deviation = x - mean[i];
+      // The forward op leaves such a row unspecified too.
+      if (deviation.high > largest)
+        deviation.high = INFINITY;
+      if (deviation.low < -largest)
+        deviation.low = -INFINITY;
+      return std::tuple(rows.step(deviation * factor),
                         (x.getMagnitude() + mean[i].getMagnitude()) *
                             factor.getMagnitude(),
                         rows.step(dy[first + j] * w[j]));

@@ -235,11 +235,14 @@ Error logSumExpGrad(ops::LogSumExpGradOp op, Evaluation &evaluation) {
 
 Error softmax(ops::SoftmaxOp op, Evaluation &evaluation) {
   bool isLog = op.getLog();
-  // Only a row of -inf sums to 0.
+  // A sum under 1 is that of a row of -inf, or of one whose largest element may
+  // be far below the shift.
   auto formula = [isLog](double shifted, double sum) -> double {
-    if (sum == 0)
-      return isLog ? -INFINITY : 0;
-    return isLog ? shifted - std::log(sum) : std::exp(shifted) / sum;
+    double logarithm =
+        sum == 0 && shifted == -INFINITY ? shifted : shifted - std::log(sum);
+    return isLog     ? logarithm
+           : sum < 1 ? std::exp(logarithm)
+                     : std::exp(shifted) / sum;
   };
   Groups groups(evaluation[op.getX()], op.getAxisAttr(), /*keepdim=*/false);
   return groups.map(evaluation, [&](const Group &group) {

@@ -131,6 +131,40 @@ TEST(Bounds, LeaveOpenARowWhoseSumOverflows) {
   EXPECT_WRONG(judge(8e37), "wrong");
 }
 
+TEST(Bounds, LetAFiniteSumOverflowAgainstAnInfinity) {
+  auto judge = [](double x) {
+    return opVerdict("opk.layer_norm %a", {of("3xf32", {x, x, -inf})},
+                     {of("3xf32", {NAN}), of("f32", {NAN}), of("f32", {NAN})});
+  };
+  EXPECT_RIGHT(judge(2e38));
+  EXPECT_WRONG(judge(1e38), "result 1");
+}
+
+TEST(Bounds, CountTermsWhoseMagnitudesAddUpToMoreThanF64Holds) {
+  auto judge = [](double y) {
+    return opVerdict("opk.reduce_sum %a", of("3xf64", {1e308, 5, -1e308}),
+                     of("f64", {y}));
+  };
+  EXPECT_RIGHT(judge(0));
+  EXPECT_WRONG(judge(1e297), "wrong");
+}
+
+TEST(Bounds, LetAnyElementLeadASoftmaxWhoseLargestIsUnspecified) {
+  const char *program = R"(
+    !t = tensor<3xf32>
+    func.func @f(%x: !t) -> !t {
+      %products = opk.cumprod %x {axis = 0} : (!t) -> !t
+      %y = opk.softmax %products : (!t) -> !t
+      return %y : !t
+    })";
+  auto judge = [&](double x) {
+    return verdict(program, {of("3xf32", {1e-30, x, x})},
+                   of("3xf32", {1, 0, 0}));
+  };
+  EXPECT_RIGHT(judge(1e30));
+  EXPECT_WRONG(judge(1e17), "wrong");
+}
+
 TEST(Bounds, LetAScaleMagnifyADenormalsRounding) {
   constexpr double least = 0x1p-149;
   auto judge = [&](double y) {
