@@ -32,9 +32,33 @@ static void addSpecialValues(Choices &choices, Tensor &tensor) {
   }
 }
 
+/// Any mix of them, or one throughout.
+static void fillWithSpecialValues(Choices &choices, Tensor &tensor) {
+  Tensor specials = test::getSpecialValues(tensor.getType());
+  std::mt19937 engine(choices.below(seedCount));
+  bool isMixed = !choices.oneIn(4);
+  uint64_t bits = 0;
+  for (int64_t i = 0; i < tensor.size(); ++i) {
+    if (i == 0 || isMixed)
+      bits = specials.getBits(int64_t(engine()) % specials.size());
+    tensor.setBits(i, bits);
+  }
+}
+
+/// Moves floats to where they, their squares or their fourth powers are near an
+/// end of the type's range.
+static void rescale(Choices &choices, Tensor &tensor) {
+  if (!isFloat(tensor.getType()))
+    return;
+  double factor =
+      pow(host::getLargest(tensor.getType()),
+          choices.pick<double>({0.25, -0.25, 0.48, -0.5, 0.97, -1, -1.03}));
+  transform(tensor, [&](double x, int64_t) { return x * factor; });
+}
+
 static void vary(Choices &choices, Tensor &tensor) {
-  enum : uint8_t { Plain, Negative, Positive, Ties, Sparse };
-  switch (choices.weighted({8, 2, 2, 2, 1})) {
+  enum : uint8_t { Plain, Negative, Positive, Ties, Sparse, Special, Scaled };
+  switch (choices.weighted({16, 4, 4, 4, 2, 1, 1})) {
   case Negative:
     return transform(tensor, [](double x, int64_t) { return -1 - fabs(x); });
   case Positive:
@@ -44,6 +68,10 @@ static void vary(Choices &choices, Tensor &tensor) {
   case Sparse:
     return transform(tensor,
                      [](double x, int64_t i) { return i % 37 == 5 ? x : 0; });
+  case Special:
+    return fillWithSpecialValues(choices, tensor);
+  case Scaled:
+    return rescale(choices, tensor);
   default:
     return;
   }
