@@ -181,9 +181,12 @@ void Vectorizer::findCrossing(OffsetOp offset) {
   steps[offset] = step;
   Expr last(b, OffsetOp::create(b, position + (width - 1), offset.getExtents(),
                                 offset.getStrides()));
-  crossings[offset] = {
-      (length - getPlaceInRun(offset, length)).to(position.getType()),
-      last - step * (width - 1)};
+  Expr before = (length - getPlaceInRun(offset, length)).to(position.getType());
+  // The first vector of a peeled scan starts before its row, in no run.
+  if (auto tile = position.get().getDefiningOp<TileOp>();
+      tile && tile.getOrder() && schedule.peels())
+    before = select(position < 0, 0, before);
+  crossings[offset] = {before, last - step * (width - 1)};
 }
 
 /// A run that is not a whole number of vectors still holds most of them, if it

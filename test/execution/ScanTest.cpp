@@ -208,6 +208,24 @@ TEST(ScanAxes, DynamicMiddleAxis) {
                                               type);
 }
 
+/// A row that is not aligned has its first vector start before it.
+TEST(ScanAxes, RaggedRowsOfRepeatedRuns) {
+  for (std::string direction : {"false", "true"}) {
+    Program program(R"(
+      !runs = tensor<5x67xi32>
+      !rows = tensor<5x201xi32>
+      func.func @f(%x: !runs) -> !rows {
+        %copies = opk.tile %x {repeats = [3]} : (!runs) -> !rows
+        %y = opk.cumprod %copies {axis = 1, reverse = )" +
+                        direction + R"(} : (!rows) -> !rows
+        return %y : !rows
+      })",
+                    I32,
+                    {.schedule = "scope = block, access = peeled, vector = 4"});
+    checkBothWays(program, {filled({5, 67}, I32, {3, -5, 7, 9, 11, -13, 15})});
+  }
+}
+
 struct ScanSchedules : Scans {
   void sweep(ElementType type, const BuildOptions &options = {}) const {
     auto getShapes = [&](int64_t m, int64_t n) {
