@@ -31,8 +31,8 @@ Real withUnderflow(Real x, host::ElementType type) {
   return x;
 }
 
-void Sum::Compensated::add(double term) {
-  double next = sum + term;
+void Sum::Compensated::add(long double term) {
+  long double next = sum + term;
   lost += std::abs(sum) >= std::abs(term) ? (sum - next) + term
                                           : (term - next) + sum;
   sum = next;

@@ -95,12 +95,13 @@ public:
   Real get() const;
 
 private:
-  /// Neumaier's summation, which keeps what each addition rounds away.
+  /// Neumaier's summation, which keeps what each addition rounds away. Its
+  /// range is wider than a term's, so that only the whole sum can overflow.
   struct Compensated {
-    void add(double term);
-    double get() const { return std::isfinite(sum) ? sum + lost : sum; }
+    void add(long double term);
+    double get() const { return double(std::isfinite(sum) ? sum + lost : sum); }
 
-    double sum = 0, lost = 0;
+    long double sum = 0, lost = 0;
   };
 
   Compensated value, low, high;

@@ -83,6 +83,8 @@ void Total::add(const Real &term, double scale) {
 Real Total::getIn(ElementType type) const {
   double largest = getLargest(getComputeType(type));
   Real total = get();
+  if (rise > largest && fall > largest && !std::isnan(total.value))
+    return Real::anything(total.value);
   if (rise > largest)
     total.include(total + INFINITY);
   if (fall > largest)

@@ -149,6 +149,18 @@ TEST(Bounds, CountTermsWhoseMagnitudesAddUpToMoreThanF64Holds) {
   EXPECT_WRONG(judge(1e297), "wrong");
 }
 
+TEST(Bounds, AdmitEveryOrderOfASumThatOverflowsF64) {
+  auto judge = [](const Tensor &x, double y) {
+    return opVerdict("opk.reduce_sum %a", x, of("f64", {y}));
+  };
+  Tensor finite = of("3xf64", {1e308, 1e308, -1e308});
+  EXPECT_RIGHT(judge(finite, 1e308));
+  EXPECT_RIGHT(judge(finite, inf));
+  EXPECT_WRONG(judge(finite, -inf), "wrong");
+  EXPECT_RIGHT(
+      judge(of("6xf64", {1e308, 1e308, 1e308, 1e308, -1e308, -1e308}), -inf));
+}
+
 TEST(Bounds, LetAnyElementLeadASoftmaxWhoseLargestIsUnspecified) {
   const char *program = R"(
     !t = tensor<3xf32>
