@@ -40,6 +40,8 @@ Value KernelBuilder::reshape(Value tensor, ArrayRef<Expr> shape) {
         buffer, plan::createBuffer(outside, getElementTypeOrSelf(buffer),
                                    plan::getExtents(outside, buffer)));
     if (tensor.getDefiningOp() == current) {
+      // The copy would overwrite what the op's earlier kernels stored.
+      strided.replaceAllUsesWith(buffer);
       outside.setInsertionPointAfter(current);
       buildCopy(outside, buffer, strided);
       state.buffers[tensor] = buffer;

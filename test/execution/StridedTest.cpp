@@ -72,6 +72,12 @@ TEST(StridedOps, MoveAndScan) {
   checkOp("opk.matrix_rank %a", {"2x3x20x40xf32"}, {"2x3xi64"}, {{}});
 }
 
+/// Only the launch tells whether `dx` is a sum, or is stored along the way.
+TEST(StridedOps, SumOrStoreAGradient) {
+  checkOp("opk.fmin_grad %a, %b, %c", {"2x1xf32", "?xf32", "?x?xf32"},
+          {"?x?xf32", "?xf32"}, {{{2, 1}, {3}, {2, 3}}, {{2, 1}, {1}, {2, 1}}});
+}
+
 TEST(StridedOps, UpdateAViewInPlace) {
   Program program(makeStrided(
       oneOp("opk.set_value %a, %b {axes = [0], starts = [1], ends = [3]}",
