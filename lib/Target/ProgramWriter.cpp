@@ -143,17 +143,10 @@ Register ProgramWriter::compute(Value value, Instructions &instructions) {
   return known.lookup({value, 0});
 }
 
-static std::optional<unsigned> findResult(func::FuncOp function, Value root) {
-  for (OpOperand &result : function.front().getTerminator()->getOpOperands())
-    if (plan::getRoot(result.get()) == root)
-      return result.getOperandNumber();
-  return std::nullopt;
-}
-
 Register ProgramWriter::translateStride(Value buffer, Register dimension) {
   if (auto argument = dyn_cast<BlockArgument>(buffer))
     return emit(Opcode::ArgumentStride, argument.getArgNumber(), dimension);
-  return emit(Opcode::ResultStride, findResult(function, buffer).value_or(0),
+  return emit(Opcode::ResultStride, plan::findResult(buffer).value_or(0),
               dimension);
 }
 
@@ -166,7 +159,7 @@ Register ProgramWriter::translateAddress(Value buffer,
     return emit(Opcode::ErrorAddress);
   if (!inputs.empty())
     return emit(Opcode::Add, emit(Opcode::WorkspaceAddress), inputs.front());
-  if (std::optional<unsigned> result = findResult(function, root))
+  if (std::optional<unsigned> result = plan::findResult(root))
     return emit(Opcode::ResultAddress, *result);
   hasFailed = true;
   emitError(root.getLoc(), "a buffer has no place in memory");

@@ -8,6 +8,8 @@
 #include "opk/Dialect/Opk/OpkOps.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 
+#include "mlir/Dialect/MemRef/IR/MemRef.h"
+
 using namespace mlir;
 using namespace mlir::opk;
 using namespace mlir::opk::kernel;
@@ -94,4 +96,26 @@ void mlir::opk::eraseUnreadStores(SmallVector<Value> buffers) {
 bool mlir::opk::hasFreeStrides(func::FuncOp function, unsigned result) {
   return isStridedResult(function, result) &&
          cast<ShapedType>(function.getResultTypes()[result]).getRank() > 1;
+}
+
+Expr mlir::opk::getReach(ImplicitLocOpBuilder &b, Value buffer) {
+  Value root = plan::getRoot(buffer);
+  auto function = root.getParentRegion()->getParentOfType<func::FuncOp>();
+  SmallVector<Expr> extents;
+  if (auto argument = dyn_cast<BlockArgument>(root);
+      argument && isStridedArgument(function, argument.getArgNumber())) {
+    for (int64_t d : llvm::seq(cast<ShapedType>(root.getType()).getRank()))
+      extents.emplace_back(b, b.createOrFold<memref::DimOp>(root, d));
+  } else if (std::optional<unsigned> result = plan::findResult(root);
+             result && hasFreeStrides(function, *result)) {
+    extents = plan::getExtents(b, root);
+  }
+  if (extents.empty())
+    return product(b, plan::getExtents(b, buffer));
+  Expr reach = extents.back();
+  for (auto [d, extent] : llvm::enumerate(llvm::drop_end(extents))) {
+    Expr stride(b, plan::StrideOp::create(b, root, d));
+    reach = reach + max((extent - 1) * stride, 0);
+  }
+  return reach;
 }

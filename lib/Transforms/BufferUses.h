@@ -34,6 +34,10 @@ void eraseUnreadStores(SmallVector<Value> buffers);
 /// choose, whatever the shape that it is a view of.
 bool hasFreeStrides(func::FuncOp function, unsigned result);
 
+/// How many elements there are from the first of `buffer` to the end of its
+/// last, by the strides that the caller may have chosen for it.
+Expr getReach(ImplicitLocOpBuilder &b, Value buffer);
+
 } // namespace mlir::opk
 
 #endif // OPK_LIB_TRANSFORMS_BUFFERUSES_H

@@ -2,6 +2,8 @@
 
 #include "VectorAccesses.h"
 
+#include "BufferUses.h"
+
 #include "opk/Dialect/Kernel/Schedule.h"
 #include "opk/Dialect/Plan/PlanOps.h"
 #include "opk/Support/Builders.h"
@@ -108,7 +110,7 @@ static Value loadCovered(ImplicitLocOpBuilder &b, Span span) {
   Expr isInside =
       !isShifted |
       isBelow(cover.offset,
-              max(plan::getReach(b, span.buffer) - (span.width + unit - 1), 0));
+              max(getReach(b, span.buffer) - (span.width + unit - 1), 0));
   auto covering = [&] {
     return SmallVector<Value>{
         cast(wordsOf(count),

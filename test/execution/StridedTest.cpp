@@ -93,6 +93,24 @@ TEST(StridedOps, ReadAStrideOfZero) {
         {.layout = {.strides = Strides::Broadcast}});
 }
 
+/// Unaligned loads of this many tensors take whole words. Under these strides,
+/// the memory of a view ends with its first row.
+TEST(StridedOps, AreNotReadPastTheirEnd) {
+  for (std::string rows : {"!x = tensor<4x131xf32>", "!x = tensor<?x?xf32>"}) {
+    Program program(rows + R"(
+      !y = tensor<4xf32>
+      func.func @f(%a: !x, %b: !x, %view: !x {opk.strided}) -> !y {
+        %sum = math.fma %a, %b, %view : !x
+        %y = opk.reduce_sum %sum {axes = [1], opk.schedule =
+            #kernel.schedule<scope = block, access = peeled, vector = 4>} : (!x) -> !y
+        return %y : !y
+      })");
+    Tensor x = filled({4, 131}, F32, toNumbers(random({131}, F32)));
+    for (Strides strides : {Strides::Broadcast, Strides::Reversed})
+      checkEveryAlignment(program, {x, x, x}, {.layout = {.strides = strides}});
+  }
+}
+
 TEST(StridedOps, AreCarriedByALoop) {
   Program program(
       makeStrided(Loop{"?x?x", "%c = arith.addi %a, %b : !x", "%b, %c"}.str()),

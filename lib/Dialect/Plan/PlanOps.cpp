@@ -92,6 +92,14 @@ bool plan::isReturned(Value buffer) {
   return returned;
 }
 
+std::optional<unsigned> plan::findResult(Value root) {
+  for (OpOperand &result :
+       root.getParentBlock()->getTerminator()->getOpOperands())
+    if (getRoot(result.get()) == root)
+      return result.getOperandNumber();
+  return std::nullopt;
+}
+
 bool plan::isCallersBuffer(Value buffer) {
   return isa<BlockArgument>(getRoot(buffer)) || isReturned(buffer);
 }
@@ -167,19 +175,6 @@ Value plan::createStridedView(ImplicitLocOpBuilder &b, Value buffer,
 ValueRange plan::getStrides(Value buffer) {
   auto view = buffer.getDefiningOp<ViewOp>();
   return view ? ValueRange(view.getStrides()) : ValueRange();
-}
-
-Expr plan::getReach(ImplicitLocOpBuilder &b, Value buffer) {
-  Value strided = buffer;
-  while (getStrides(strided).empty() && strided.getDefiningOp<ViewOp>())
-    strided = strided.getDefiningOp<ViewOp>().getSource();
-  if (getStrides(strided).empty() || !isCallersBuffer(buffer))
-    return product(b, getExtents(b, buffer));
-  Expr reach = Expr::index(b, 1);
-  for (auto [extent, stride] :
-       llvm::zip_equal(getExtents(b, strided), getStrides(strided)))
-    reach = reach + max((extent - 1) * Expr(b, stride), 0);
-  return reach;
 }
 
 bool plan::dependsOnStrides(Value value) {

@@ -25,6 +25,9 @@ Value getRoot(Value buffer);
 /// Whether the function returns `buffer`, or a view of it.
 bool isReturned(Value buffer);
 
+/// The number of the function's result that is `root`, or a view of it.
+std::optional<unsigned> findResult(Value root);
+
 /// Whether the caller chooses the address of `buffer`. All others are aligned.
 bool isCallersBuffer(Value buffer);
 
@@ -56,10 +59,6 @@ Value createStridedView(ImplicitLocOpBuilder &b, Value buffer,
 
 /// The strides that `buffer` is viewed with, or none if it is dense.
 ValueRange getStrides(Value buffer);
-
-/// How many elements there are from the first of `buffer` to the end of its
-/// last, with those that its strides skip.
-Expr getReach(ImplicitLocOpBuilder &b, Value buffer);
 
 /// Whether `value` depends on the strides that a caller chooses.
 bool dependsOnStrides(Value value);
