@@ -216,14 +216,14 @@ Value chooseMatrices(Generator &g, bool areSquare) {
       return false;
     int64_t extent = std::max(shape.back(), shape.end()[-2]);
     return extent <= maxExtent &&
-           extent * host::countElements(shape) <= maxWork;
+           extent * getBulk(shape) <= maxWork;
   };
   if (std::optional<Value> found = g.find(floats, fits))
     return *found;
   int64_t limit = std::min(maxExtent, int64_t(std::sqrt(g.getRoom(1))));
   int64_t rows = g.drawExtent(limit);
   int64_t columns = areSquare ? rows : g.drawExtent(limit);
-  Shape shape = g.drawShape(g.choices.below(3), 8 * rows * columns);
+  Shape shape = g.drawShape(g.choices.below(3), 8 * getBulk({rows, columns}));
   shape.append({rows, columns});
   Value x = g.create({g.drawElement(floats), shape}, Fill::Invertible);
   if (g.choices.oneIn(2))
