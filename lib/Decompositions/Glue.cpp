@@ -77,6 +77,20 @@ static SmallVector<Expr> expand(Operation *op, ArrayRef<Expr> operands,
   return {};
 }
 
+/// Dividing the lowest integer by -1 is undefined. So zero is divided instead,
+/// and a quotient is then the dividend's negation.
+static void wrapSignedDivision(ImplicitLocOpBuilder &b, Operation *op) {
+  Expr x(b, op->getOperand(0)), negates = eq(Expr(b, op->getOperand(1)), -1);
+  if (negates.isFalse())
+    return;
+  op->setOperand(0, select(negates, 0, x));
+  if (isa<arith::RemSIOp>(op))
+    return;
+  b.setInsertionPointAfter(op);
+  auto quotient = arith::SelectOp::create(b, negates, -x, op->getResult(0));
+  op->getResult(0).replaceAllUsesExcept(quotient, quotient);
+}
+
 void mlir::opk::keepDefined(Operation *op) {
   using namespace arith;
   ImplicitLocOpBuilder b(op->getLoc(), op);
@@ -89,10 +103,12 @@ void mlir::opk::keepDefined(Operation *op) {
         b.getAttr<IntegerOverflowFlagsAttr>(IntegerOverflowFlags::none));
   TypeSwitch<Operation *>(op).Case<DivSIOp, DivUIOp, ShRSIOp, ShRUIOp>(
       [](auto flagged) { flagged.setIsExact(false); });
-  // The host, which shifts every index, wraps the count by itself.
-  if (auto type = dyn_cast<IntegerType>(op->getResult(0).getType());
-      type && isa<ShLIOp, ShRSIOp, ShRUIOp>(op))
+  // The host, which computes every index, leaves nothing undefined.
+  auto type = dyn_cast<IntegerType>(op->getResult(0).getType());
+  if (type && isa<ShLIOp, ShRSIOp, ShRUIOp>(op))
     op->setOperand(1, Expr(b, op->getOperand(1)) & (type.getWidth() - 1));
+  if (type && isa<DivSIOp, RemSIOp, CeilDivSIOp, FloorDivSIOp>(op))
+    wrapSignedDivision(b, op);
 }
 
 void mlir::opk::decomposeGlue(Operation *op, KernelBuilder &k) {

@@ -164,6 +164,28 @@ TEST(Glue, AnUnspecifiedIntegerIsStillAnInteger) {
   }
 }
 
+/// The host has no such narrow scalars, so the kernel divides them.
+TEST(Glue, AScalarQuotientThatOverflowsWraps) {
+  for (std::string op : {"divsi", "ceildivsi", "floordivsi", "remsi"}) {
+    Program program(R"(
+      func.func @f(%a: i64, %b: i64) -> tensor<1xi32> {
+        %x = arith.trunci %a : i64 to i32
+        %y = arith.trunci %b : i64 to i32
+        %z = arith.)" +
+                    op + R"( %x, %y : i32
+        %all = tensor.splat %z : tensor<1xi32>
+        return %all : tensor<1xi32>
+      })");
+    auto get = [&](int64_t x, int64_t y) {
+      return check(program, withScalars({}, {x, y}))[0][0];
+    };
+    bool isRemainder = op == "remsi";
+    EXPECT_EQ(get(INT32_MIN, -1), isRemainder ? 0 : INT32_MIN) << op;
+    EXPECT_EQ(get(6, -1), isRemainder ? 0 : -6) << op;
+    EXPECT_EQ(get(6, -3), isRemainder ? 0 : -2) << op;
+  }
+}
+
 OPK_TYPED_SUITE(IntegerGlue, I1, I8, I32, I64);
 
 TEST_P(IntegerGlue, Arithmetic) {

@@ -29,7 +29,7 @@ private:
 
 /// Keeps a program's scalar `arith` or `math` op within the error bounds, and
 /// its result from being poison: drops its flags, and wraps the count of a
-/// shift.
+/// shift and a quotient that overflows.
 void keepDefined(Operation *op);
 
 } // namespace mlir::opk
