@@ -39,6 +39,8 @@ public:
 private:
   void placeScratch();
   void findWrittenBuffers();
+  Value advance(Value address, Type element, Value amount);
+  Value addTerm(Value address, Type element, Value term);
   Value getAddress(Value buffer, Value index);
   Value add(Value address, Expr amount);
   void report(uint64_t error, Expr fault, Expr index);
@@ -62,6 +64,15 @@ private:
   ImplicitLocOpBuilder b;
   /// The pointers to the buffers that may change during the launch.
   DenseMap<Value, Value> pointers;
+  /// Within a block: each address, by the root or the address that it starts
+  /// from and the term that it adds.
+  DenseMap<std::tuple<Block *, Value, Value>, Value> addresses;
+  /// The latest of the addresses that differ only in the slot of a tile, by
+  /// where they start from, their stride and the first slot's position.
+  struct Slot {
+    Value position, address;
+  };
+  DenseMap<std::tuple<Block *, Value, Value, Value>, Slot> latestSlots;
 };
 } // namespace
 
@@ -122,16 +133,52 @@ void AccessLowering::findWrittenBuffers() {
       add(function.getArgument(*argument));
 }
 
+Value AccessLowering::advance(Value address, Type element, Value amount) {
+  return LLVM::GEPOp::create(
+      b, address.getType(), element, address,
+      ValueRange(Expr(b, amount).to(b.getI64Type()).get()));
+}
+
+/// With a dynamic stride, a slot's address follows from the one before it. That
+/// is one addition, where a product would take five instructions.
+Value AccessLowering::addTerm(Value address, Type element, Value term) {
+  auto offset = term.getDefiningOp<OffsetOp>();
+  if (!offset || offset.getExtents().size() > 1 ||
+      getConstantIntValue(offset.getStrides().front()))
+    return advance(address, element, term);
+  Expr position(b, offset.getPosition()),
+      stride(b, offset.getStrides().front());
+  Value first = position;
+  if (auto sum = first.getDefiningOp<arith::AddIOp>();
+      sum &&
+      latestSlots.contains({b.getBlock(), address, stride, sum.getLhs()}))
+    first = sum.getLhs();
+  Slot &latest = latestSlots[{b.getBlock(), address, stride, first}];
+  if (latest.address) {
+    address = latest.address;
+    term = (position - Expr(b, latest.position)).to(stride.getType()) * stride;
+  }
+  latest = {position, advance(address, element, term)};
+  return latest.address;
+}
+
 /// A term at a time, so that accesses share the address of their row.
 Value AccessLowering::getAddress(Value buffer, Value index) {
-  Value root = plan::getRoot(buffer), address = pointers.lookup(root);
-  if (!address)
-    address = plan::PointerOp::create(b, root, /*invariant=*/true);
+  Value root = plan::getRoot(buffer);
+  Value &start = addresses[{b.getBlock(), root, nullptr}];
+  if (!start)
+    start = pointers.lookup(root);
+  if (!start)
+    start = plan::PointerOp::create(b, root, /*invariant=*/true);
+  Value address = start;
   for (Value term :
-       index.getType().isIndex() ? getOffsetTerms(index) : SmallVector{index})
-    address = LLVM::GEPOp::create(
-        b, address.getType(), getStoredType(getElementTypeOrSelf(buffer)),
-        address, ValueRange(Expr(b, term).to(b.getI64Type()).get()));
+       index.getType().isIndex() ? getOffsetTerms(index) : SmallVector{index}) {
+    Value &next = addresses[{b.getBlock(), address, term}];
+    if (!next)
+      next =
+          addTerm(address, getStoredType(getElementTypeOrSelf(buffer)), term);
+    address = next;
+  }
   return address;
 }
 

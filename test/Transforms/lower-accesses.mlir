@@ -78,6 +78,34 @@ func.func @offsets(%n: index, %narrow: i32, %wide: i64) {
   return
 }
 
+// With a dynamic stride, each slot steps on from the last one in its block.
+// CHECK-LABEL: func @slots
+// CHECK:         %[[X:.*]] = plan.pointer invariant
+// CHECK:         %[[FIRST:.*]] = llvm.getelementptr %[[X]]
+// CHECK:         %[[SECOND:.*]] = llvm.getelementptr %[[FIRST]]
+// CHECK:         llvm.getelementptr %[[SECOND]]
+// CHECK:         scf.if
+// CHECK:           %[[AGAIN:.*]] = plan.pointer invariant
+// CHECK:           llvm.getelementptr %[[AGAIN]]
+func.func @slots(%x: !buffer, %n: index, %i: i32, %one: i32, %two: i32, %wanted: i1) {
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n)
+             threads(%tx, %ty, %tz) in (%sx = %n, %sy = %n, %sz = %n) {
+    %j = arith.addi %i, %one : i32
+    %k = arith.addi %i, %two : i32
+    %at_i = kernel.offset %i in[%n] by[%n] : i32
+    %at_j = kernel.offset %j in[%n] by[%n] : i32
+    %at_k = kernel.offset %k in[%n] by[%n] : i32
+    %a = kernel.load %x[%at_i] : !buffer -> f32
+    %b = kernel.load %x[%at_j] : !buffer -> f32
+    %c = kernel.load %x[%at_k] : !buffer -> f32
+    scf.if %wanted {
+      %d = kernel.load %x[%at_j] : !buffer -> f32
+    }
+    gpu.terminator
+  } {kernel.schedule = #block}
+  return
+}
+
 // The error's number goes above the index, and the lowest record wins.
 // CHECK-LABEL: func @report
 // CHECK:         %[[ERRORS:.*]] = plan.errors
