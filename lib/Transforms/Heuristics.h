@@ -28,7 +28,9 @@ public:
   SmallVector<Candidate> getTuned(int64_t longerThan = 0);
   /// Those for a map that has been folded into its runs, where that pays.
   SmallVector<Candidate> getForRuns();
-  /// The longest rows for which one of those is sure to be right.
+  /// Those for a scan down columns that are contiguous `when` this holds.
+  SmallVector<Candidate> getForLoneColumns(Expr when);
+  /// The longest rows for which a tuned one is sure to be right.
   int64_t getCoveredLength() const {
     return covered.lookup({kernel::Access::Aligned, 1});
   }
@@ -79,7 +81,8 @@ private:
 
   // HeuristicsCollectives.cpp.
   void addRowScans(Expr when);
-  void addRowScans(kernel::Access access, Expr when, Expr isPlenty);
+  void addRowScans(kernel::Access access, Expr when);
+  void addLongRowScans(kernel::Access access, Expr when);
   void addColumnScans(Expr when);
   void addSharedColumnScans(kernel::Schedule s, Expr when);
   void addCounts();
@@ -95,6 +98,10 @@ private:
   Expr getSplit(const kernel::Schedule &schedule, Expr threads,
                 Expr rowsPerBlock);
   Expr getMultiprocessors();
+  /// Whether a block for each row would fill the card.
+  Expr hasPlentyOfRows() {
+    return rows >= getMultiprocessors() * splitOccupancy;
+  }
   Expr index(int64_t number) { return Expr::index(b, number); }
 
   ImplicitLocOpBuilder &b;

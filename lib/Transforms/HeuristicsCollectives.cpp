@@ -7,8 +7,8 @@ using namespace mlir::opk;
 using namespace mlir::opk::kernel;
 
 void Heuristics::addRowScans(Expr when) {
-  Expr isPlenty = rows >= getMultiprocessors() * splitOccupancy;
-  addRowScans(Access::Aligned, when, isPlenty);
+  Expr isPlenty = hasPlentyOfRows();
+  addRowScans(Access::Aligned, when);
   // Peeling masks each lane, so anything that keeps vectors whole is quicker.
   add({.scope = Scope::Block,
        .access = Access::Shifted,
@@ -23,12 +23,12 @@ void Heuristics::addRowScans(Expr when) {
          .unroll = 2,
          .maxThreads = largeBlock},
         when & isPlenty);
-  addRowScans(Access::Peeled, when, isPlenty);
+  addRowScans(Access::Peeled, when);
 }
 
 /// A thread's vectors are adjacent, so with more than one its accesses would
 /// not fill their sectors. Only a wait for other blocks is worth that.
-void Heuristics::addRowScans(Access access, Expr when, Expr isPlenty) {
+void Heuristics::addRowScans(Access access, Expr when) {
   Schedule s{.scope = Scope::Warp,
              .access = access,
              .vector = vector,
@@ -45,22 +45,37 @@ void Heuristics::addRowScans(Access access, Expr when, Expr isPlenty) {
     add(s, when);
   s.scope = Scope::Block;
   s.maxThreads = maxBlockThreads;
-  add(s, when & ((columns <= streamingBlock * vector) | !isPlenty),
+  add(s, when & ((columns <= streamingBlock * vector) | !hasPlentyOfRows()),
       /*takesAll=*/false);
-  s.streamed = true;
-  s.threads = vector > 4 ? smallBlock : streamingBlock;
-  add(s, when & isPlenty);
-  s = {.scope = Scope::Grid,
+  addLongRowScans(access, when);
+}
+
+void Heuristics::addLongRowScans(Access access, Expr when) {
+  add({.scope = Scope::Block,
        .access = access,
        .streamed = true,
        .vector = vector,
-       .unroll = 2,
-       .threads = smallBlock,
-       .occupancy = scanBytes * vector > 32 ? 4 : 6};
+       .threads = vector > 4 ? smallBlock : streamingBlock,
+       .maxThreads = maxBlockThreads},
+      when & hasPlentyOfRows());
+  Schedule s{.scope = Scope::Grid,
+             .access = access,
+             .streamed = true,
+             .vector = vector,
+             .unroll = 2,
+             .threads = smallBlock,
+             .occupancy = scanBytes * vector > 32 ? 4 : 6};
   add(s, when);
   s.index = 64;
   s.occupancy = 0;
   add(s, when & (columns > maxNarrowIndex) & (access == Access::Peeled));
+}
+
+/// Down a column a thread takes a stretch of its own, which is coalesced only
+/// by way of the columns beside it.
+SmallVector<Candidate> Heuristics::getForLoneColumns(Expr when) {
+  addLongRowScans(Access::Peeled, when & (columns >= smallBlock * vector / 2));
+  return std::move(candidates);
 }
 
 void Heuristics::addColumnScans(Expr when) {

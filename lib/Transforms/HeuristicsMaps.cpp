@@ -2,6 +2,8 @@
 
 #include "Heuristics.h"
 
+#include "opk/Dialect/Kernel/Dependences.h"
+
 using namespace mlir;
 using namespace mlir::opk;
 using namespace mlir::opk::kernel;
@@ -89,6 +91,8 @@ void Heuristics::addNarrowTransposes(Expr isTall) {
   };
   add(share(2), columns <= 2 * vector);
   add(share(4), columns <= 8 * vector);
+  add({.scope = Scope::Warp, .unroll = 4, .maxThreads = largeBlock},
+      columns < shortTransposedRow);
   s = {.scope = Scope::Warp, .streamed = true, .unroll = 4};
   add(share(8), columns <= std::min<int64_t>(lineBytes / elementBytes, 32));
   add(share(16), !isTall & (columns * elementBytes <= 2 * lineBytes));
@@ -131,8 +135,7 @@ SmallVector<Candidate> Heuristics::getForRuns() {
          .streamed = true,
          .unroll = 4,
          .threads = streamingBlock},
-        (columns >= 4 * streamingBlock) &
-            (rows >= getMultiprocessors() * splitOccupancy));
+        (columns >= 4 * streamingBlock) & hasPlentyOfRows());
     return std::move(candidates);
   }
   bool isDynamic = !columns.getConstant();

@@ -187,8 +187,7 @@ void Heuristics::addLongRows(Schedule s, Expr when) {
     Schedule wide = s;
     wide.threads = wide.maxThreads = maxBlockThreads;
     wide.occupancy = 1;
-    add(wide, when & (rows >= getMultiprocessors() * splitOccupancy) &
-                  (rows < getMultiprocessors() * 16) &
+    add(wide, when & hasPlentyOfRows() & (rows < getMultiprocessors() * 16) &
                   (columns >= 2 * wide.threads * s.unroll * s.vector));
   }
   add(s, when);

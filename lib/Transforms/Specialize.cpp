@@ -6,12 +6,14 @@
 #include "Ranges.h"
 #include "Runs.h"
 
+#include "opk/Dialect/Kernel/AccessPattern.h"
 #include "opk/Dialect/Kernel/Dependences.h"
 #include "opk/Dialect/Plan/HostValues.h"
 #include "opk/Support/Toolkit.h"
 #include "opk/Transforms/Passes.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "mlir/IR/IRMapping.h"
 
 namespace mlir::opk {
 #define GEN_PASS_DEF_SPECIALIZEPASS
@@ -128,6 +130,39 @@ static void addReachable(ImplicitLocOpBuilder &b, RunOp run,
   }
 }
 
+/// The step from one element of a scan to the next, if only the launch knows
+/// it. It is 1 where all later dimensions are.
+static Value getDynamicScanStep(RunOp run) {
+  MemoryAccess main = getMainAccess(run);
+  if (!main || !has<ScanOp>(run))
+    return {};
+  Value step = getOffsetAlong(main, run.getColumn()).getStrides().back();
+  return getConstantIntValue(step) || isUnitStride(step) ||
+                 plan::dependsOnStrides(step)
+             ? Value()
+             : step;
+}
+
+/// Adds the variants of another form of `run` that suits some calls, if it has
+/// one, and returns that form.
+static RunOp addOtherForm(ImplicitLocOpBuilder &b, RunOp run,
+                          SmallVectorImpl<Variant> &variants) {
+  if (RunOp folded = foldIntoRuns(b, run)) {
+    addReachable(b, folded, Heuristics(b, folded).getForRuns(), variants);
+    return folded;
+  }
+  Value step = getDynamicScanStep(run);
+  if (!step)
+    return {};
+  IRMapping known;
+  known.map(step, Expr::index(b, 1).get());
+  auto dense = cast<RunOp>(b.clone(*run, known));
+  addReachable(b, dense,
+               Heuristics(b, dense).getForLoneColumns(eq(Expr(b, step), 1)),
+               variants);
+  return dense;
+}
+
 static bool hasNothingToDo(RunOp run) {
   auto outputs =
       llvm::count_if(llvm::make_pointer_range(run.getOps()), isOutput);
@@ -164,7 +199,7 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
   Heuristics heuristics(b, run, architecture);
   bool sumsColumns = !run.getOps<StoreSumOp>().empty();
   SmallVector<Variant> variants;
-  RunOp folded;
+  RunOp otherForm;
   if (written && (!sumsColumns || canSumColumns(Schedule::of(written)))) {
     Candidate candidate = heuristics.complete(Schedule::of(written));
     candidate.when = isLaunchable(run, candidate);
@@ -173,9 +208,7 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
       return emitError(run.getLoc(), "the schedule ")
              << written << " does not fit this kernel's extents";
   } else if (!written && request.tunes) {
-    folded = foldIntoRuns(b, run);
-    if (folded)
-      addReachable(b, folded, Heuristics(b, folded).getForRuns(), variants);
+    otherForm = addOtherForm(b, run, variants);
     addReachable(b, run, heuristics.getTuned(request.longerThan), variants);
     request.longerThan = heuristics.getCoveredLength();
   }
@@ -195,8 +228,8 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
   if (form != run)
     form->moveBefore(run);
   addVariants(form, variants);
-  if (folded)
-    (form == run ? folded : run).erase();
+  if (otherForm)
+    (form == run ? otherForm : run).erase();
   if (!last)
     return specializeApart(run, request);
   apply(*last, form);

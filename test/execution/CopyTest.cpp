@@ -111,6 +111,14 @@ TEST(Transposes, ShortRowsOfAKnownLength) {
                           {randomBits(shape, type)});
 }
 
+TEST(Transposes, ShortRowsOfAnyLength) {
+  for (ElementType type : {I8, F16, F64}) {
+    Program program = permute({-1, -1, -1}, {0, 2, 1}, type);
+    for (int64_t length = 1; length <= 17; ++length)
+      checkBothWays(program, {randomBits({3, length, 131}, type)});
+  }
+}
+
 TEST(Transposes, HigherRanksAndUnitExtents) {
   for (const auto &[shape, perm] : std::vector<std::pair<Shape, Shape>>{
            {{2, 3, 20, 20}, {0, 2, -1, 1}},

@@ -208,6 +208,19 @@ TEST(ScanAxes, DynamicMiddleAxis) {
                                               type);
 }
 
+TEST(ScanAxes, LongLinesBeforeAxesOfOne) {
+  for (auto [isGradient, type] : {std::pair(forward, F16), {gradient, F32}}) {
+    Scan scan{isGradient, {-1, -1, -1, -1}, 1};
+    Program program = scan.compile(type);
+    // Few lines are split between blocks, and many take one block each.
+    for (const Shape &shape :
+         Shapes{{1, 20001, 1, 1}, {3, 4099, 1, 1}, {9, 1027, 1, 1}})
+      for (uint32_t misaligned : {0U, allTensors})
+        check(program, scan.makeArguments(shape, type),
+              {.layout = {.misaligned = misaligned}, .multiprocessorCount = 2});
+  }
+}
+
 /// A row that is not aligned has its first vector start before it.
 TEST(ScanAxes, RaggedRowsOfRepeatedRuns) {
   for (std::string direction : {"false", "true"}) {

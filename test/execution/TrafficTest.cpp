@@ -136,6 +136,16 @@ TEST_F(Traffic, ALastAxisOfOneLeavesColumnsCoalesced) {
                   double(x.getBytes().size()), 0.05);
 }
 
+TEST_F(Traffic, ALastAxisOfOneLeavesAScanItsVectors) {
+  Program program(
+      oneOp("opk.cumprod %a {axis = 1}", {"?x?x?xf16"}, {"?x?x?xf16"}));
+  for (const Shape &shape : Shapes{{1, 32768, 1}, {16, 2048, 1}}) {
+    Tensor x = filled(shape, F16, {1, -1, 1});
+    EXPECT_EQ(16 * measure(program, {x}).written.accessesByWidth[16],
+              x.getBytes().size());
+  }
+}
+
 TEST_F(Traffic, RowOpsReadOnce) {
   Program softmax(oneOp("opk.softmax %a", {"?x?xf16"}, {"?x?xf16"}));
   Program norm(oneOp("opk.p_norm %a {axes = [1]}", {"?x?xf16"}, {"?xf16"}));

@@ -26,8 +26,6 @@ SmallVector<BlockArgument, 2> kernel::getCoordinatesIn(Value index) {
 }
 
 std::optional<unsigned> kernel::getTransposedDimension(RunOp run) {
-  // Dimensions that are this short beside the innermost are gathered across.
-  constexpr int64_t shortRow = 16;
   if (!isMap(run))
     return std::nullopt;
   for (LoadOp load : run.getOps<LoadOp>()) {
@@ -41,7 +39,7 @@ std::optional<unsigned> kernel::getTransposedDimension(RunOp run) {
     Monomial row;
     for (Value extent : run.getExtents().drop_front(dimension + 1))
       row = row * Monomial::of(extent);
-    if (row.getConstant().value_or(shortRow) >= shortRow)
+    if (row.getConstant().value_or(shortTransposedRow) >= shortTransposedRow)
       return dimension;
   }
   return std::nullopt;
