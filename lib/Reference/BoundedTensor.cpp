@@ -21,14 +21,14 @@ static double moveOut(ElementType type, double end, double slack,
                     largest);
 }
 
-void BoundedTensor::setApproximate(int64_t index, Real formula, double scale) {
+void BoundedTensor::setApproximate(int64_t index, Real formula,
+                                   long double scale) {
   ElementType type = getType();
   // An infinite term must not excuse every result, as in gelu(-inf) = 0.
-  // Where it is only the sum of the terms that overflows, that is no less than
-  // the result.
+  // A scale that has overflowed is no less than the result.
   if (!std::isfinite(scale))
     scale = std::isfinite(formula.value) ? std::abs(formula.value) : 0;
-  double slack = getTolerance() * scale;
+  auto slack = double(getTolerance() * scale);
   formula.low = moveOut(type, formula.low, slack, -1);
   formula.high = moveOut(type, formula.high, slack, 1);
   setFloat(index, formula);

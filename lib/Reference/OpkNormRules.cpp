@@ -118,7 +118,7 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
 
     Real factor = 1 / sqrt(moments.variance + rows.epsilon);
     for (int64_t j = 0; j < rows.width; ++j) {
-      double spread = row[j].getMagnitude() + moments.meanScale;
+      long double spread = row[j].getMagnitude() + moments.meanScale;
       Real deviation = row[j] - rows.step(moments.mean);
       y.setApproximate(i * rows.width + j,
                        fma(rows.step(deviation * factor), w[j], b[j]),
@@ -201,8 +201,9 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
          slope = rows.step(projection.get() / count);
     for (int64_t j = 0; j < rows.width; ++j) {
       auto [unit, spread, g] = getTerms(j);
-      double scale = g.getMagnitude() +
-                     (sum.getScale() + spread * projection.getScale()) / count;
+      long double scale =
+          g.getMagnitude() +
+          (sum.getScale() + spread * projection.getScale()) / count;
       evaluation.getResult().setApproximate(
           first + j, factor * (g - offset - rows.step(unit * slope)),
           factor.getMagnitude() * scale);

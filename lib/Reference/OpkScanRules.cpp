@@ -57,7 +57,7 @@ public:
 
   /// Sets an element within the bound of a product of this many factors.
   void store(BoundedTensor &result, int64_t index, const Real &formula,
-             double scale) const {
+             long double scale) const {
     result.setApproximate(
         index, formula,
         scale * std::max(1.0, getDrift() / result.getTolerance()));
@@ -136,7 +136,7 @@ public:
 
   void multiply(const Real &x) {
     sum = annihilate(x, sum);
-    scale = annihilate(getSize(x), scale).value;
+    scale = getSize(x) == 0 || scale == 0 ? 0 : scale * getSize(x);
     areFinite &= isFinite(x);
     if (x.isCertain() && x.value == 0)
       partials = none;
@@ -166,7 +166,7 @@ private:
 
   Partials partials, none;
   Real sum = 0;
-  double scale = 0;
+  long double scale = 0;
   bool areFinite = true;
 };
 

@@ -46,7 +46,8 @@ public:
 
   /// Sets a float element from its formula's value, by the contract: within
   /// 1 ulp + t * `scale`, where `scale` is the formula with positive terms.
-  void setApproximate(int64_t index, Real formula, double scale);
+  /// That can pass f64's range where the terms cancel.
+  void setApproximate(int64_t index, Real formula, long double scale);
 
   /// Sets a float element to a value that needs no rounding.
   void setFloat(int64_t index, Real value);

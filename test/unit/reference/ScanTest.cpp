@@ -90,5 +90,14 @@ TEST(CumProdGrad, ZerosAnnihilate) {
   EXPECT_WRONG(backward({1, 2}, {1, 2}, {1, NAN}, {1, NAN}), "element [0]");
 }
 
+TEST(CumProdGrad, TermsThatCancelMayAddUpToMoreThanF64Holds) {
+  auto judge = [](double second) {
+    return backward({1, 1, 1}, {1e300, 1, 1}, {0, 1e9, -1e9}, {0, second, -1e9},
+                    "", "f64");
+  };
+  EXPECT_RIGHT(judge(1e297));
+  EXPECT_WRONG(judge(3e297), "element [1]");
+}
+
 } // namespace
 } // namespace opk::reference
