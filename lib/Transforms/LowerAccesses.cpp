@@ -139,12 +139,20 @@ Value AccessLowering::advance(Value address, Type element, Value amount) {
       ValueRange(Expr(b, amount).to(b.getI64Type()).get()));
 }
 
-/// With a dynamic stride, a slot's address follows from the one before it. That
-/// is one addition, where a product would take five instructions.
+/// Whether `offset` widens a narrow position by one dynamic stride, which takes
+/// five instructions for an address.
+static bool isWideProduct(OffsetOp offset) {
+  Value stride = offset.getStrides().front();
+  return offset.getExtents().size() == 1 &&
+         offset.getPosition().getType().isInteger(32) &&
+         !getConstantIntValue(stride) && !isUnitStride(stride);
+}
+
+/// A slot's address follows from the one before it by one addition, where that
+/// spares such a product.
 Value AccessLowering::addTerm(Value address, Type element, Value term) {
   auto offset = term.getDefiningOp<OffsetOp>();
-  if (!offset || offset.getExtents().size() > 1 ||
-      getConstantIntValue(offset.getStrides().front()))
+  if (!offset || !isWideProduct(offset))
     return advance(address, element, term);
   Expr position(b, offset.getPosition()),
       stride(b, offset.getStrides().front());
