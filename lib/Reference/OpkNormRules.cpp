@@ -207,8 +207,9 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
       evaluation.getResult().setApproximate(
           first + j, factor * (g - offset - rows.step(unit * slope)),
           factor.getMagnitude() * scale);
-      if (std::isfinite(spread) &&
-          !(std::max(reach, 1.0) * (1 + spread) <= largest))
+      // A sum that overflows can cancel an infinite element too.
+      double growth = std::isfinite(spread) ? 1 + spread : 1;
+      if (!(std::max(reach, 1.0) * growth <= largest))
         evaluation.getResult().widen(first + j, Real::anything(0));
       if (isFinite(j) && spread > largest)
         dscale[j].add(Real::anything(0));

@@ -140,6 +140,18 @@ TEST(Bounds, LetAFiniteSumOverflowAgainstAnInfinity) {
   EXPECT_WRONG(judge(1e38), "result 1");
 }
 
+TEST(Bounds, LetAGradientsSumOverflowAgainstAnInfinity) {
+  auto judge = [](double x) {
+    Tensor dy = of("2xf32", {2, 1});
+    return opVerdict(
+        "opk.layer_norm_grad %a, %b, %c, %d {epsilon = 0.0}",
+        {of("2xf32", {x, inf}), of("f32", {0}), of("f32", {1}), dy},
+        {of("2xf32", {inf, NAN}), of("2xf32", {2 * x, inf}), dy});
+  };
+  EXPECT_RIGHT(judge(-3e38));
+  EXPECT_WRONG(judge(-1), "element [1]");
+}
+
 TEST(Bounds, CountTermsWhoseMagnitudesAddUpToMoreThanF64Holds) {
   auto judge = [](double y) {
     return opVerdict("opk.reduce_sum %a", of("3xf64", {1e308, 5, -1e308}),
