@@ -81,11 +81,11 @@ func.func @offsets(%n: index, %narrow: i32, %wide: i64) {
 // With a dynamic stride, each slot steps on from the last one in its block.
 // CHECK-LABEL: func @slots
 // CHECK:         %[[X:.*]] = plan.pointer invariant
+// CHECK:         %[[AGAIN:.*]] = plan.pointer invariant
 // CHECK:         %[[FIRST:.*]] = llvm.getelementptr %[[X]]
 // CHECK:         %[[SECOND:.*]] = llvm.getelementptr %[[FIRST]]
 // CHECK:         llvm.getelementptr %[[SECOND]]
 // CHECK:         scf.if
-// CHECK:           %[[AGAIN:.*]] = plan.pointer invariant
 // CHECK:           llvm.getelementptr %[[AGAIN]]
 func.func @slots(%x: !buffer, %n: index, %i: i32, %one: i32, %two: i32, %wanted: i1) {
   gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n)
