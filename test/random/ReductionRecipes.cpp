@@ -215,8 +215,7 @@ Value chooseMatrices(Generator &g, bool areSquare) {
     if (shape.size() < 2 || (areSquare && shape.back() != shape.end()[-2]))
       return false;
     int64_t extent = std::max(shape.back(), shape.end()[-2]);
-    return extent <= maxExtent &&
-           extent * getBulk(shape) <= maxWork;
+    return extent <= maxExtent && extent * getBulk(shape) <= maxWork;
   };
   if (std::optional<Value> found = g.find(floats, fits))
     return *found;
