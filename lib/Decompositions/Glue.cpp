@@ -10,26 +10,42 @@
 using namespace mlir;
 using namespace mlir::opk;
 
+/// Makes an integer division or remainder wrap, and returns its result.
+/// Dividing the lowest integer by -1 is undefined. So zero is divided instead,
+/// and a quotient is then the dividend's negation.
+static Value wrapDivision(ImplicitLocOpBuilder &b, Operation *op) {
+  using namespace arith;
+  Value result = op->getResult(0);
+  if (!isa<DivSIOp, RemSIOp, CeilDivSIOp, FloorDivSIOp>(op))
+    return result;
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPoint(op);
+  Expr x(b, op->getOperand(0)), negates = eq(Expr(b, op->getOperand(1)), -1);
+  if (negates.isFalse())
+    return result;
+  op->setOperand(0, select(negates, 0, x));
+  if (isa<RemSIOp>(op))
+    return result;
+  b.setInsertionPointAfter(op);
+  auto quotient = SelectOp::create(b, negates, -x, result);
+  result.replaceAllUsesExcept(quotient, quotient);
+  return quotient;
+}
+
 Expr mlir::opk::divideIntegers(StringRef name, Expr x, Expr y,
                                ArrayRef<Expr> point, KernelBuilder &k) {
+  ImplicitLocOpBuilder &b = k.getBuilder();
   Expr byZero = eq(y, 0);
   k.report(byZero, point, "integer division by zero");
   // One bit cannot hold the 1 that stands in for a bad divisor.
-  if (ImplicitLocOpBuilder &b = k.getBuilder(); x.getType().isInteger(1))
+  if (x.getType().isInteger(1))
     for (Expr *operand : {&x, &y})
       *operand = name.ends_with("si")
                      ? x.make<arith::ExtSIOp>(b.getI8Type(), operand->get())
                      : operand->to(b.getI8Type());
-  // Dividing the lowest integer by -1 is undefined, so divide its negation
-  // by 1.
-  Expr negates =
-      name.ends_with("si") ? eq(y, -1) : Expr::boolean(k.getBuilder(), false);
-  Value dividend = select(byZero, 0, select(negates, -x, x));
-  Value divisor = select(byZero | negates, 1, y);
-  ImplicitLocOpBuilder &b = k.getBuilder();
-  return {b, b.create(b.getLoc(), b.getStringAttr(name), {dividend, divisor},
-                      x.getType())
-                 ->getResult(0)};
+  Value dividend = select(byZero, 0, x), divisor = select(byZero, 1, y);
+  return {b, wrapDivision(b, b.create(b.getLoc(), b.getStringAttr(name),
+                                      {dividend, divisor}, x.getType()))};
 }
 
 /// x^n by squaring. A negative n gives 1 / x^-n, rounded towards zero.
@@ -77,20 +93,6 @@ static SmallVector<Expr> expand(Operation *op, ArrayRef<Expr> operands,
   return {};
 }
 
-/// Dividing the lowest integer by -1 is undefined. So zero is divided instead,
-/// and a quotient is then the dividend's negation.
-static void wrapSignedDivision(ImplicitLocOpBuilder &b, Operation *op) {
-  Expr x(b, op->getOperand(0)), negates = eq(Expr(b, op->getOperand(1)), -1);
-  if (negates.isFalse())
-    return;
-  op->setOperand(0, select(negates, 0, x));
-  if (isa<arith::RemSIOp>(op))
-    return;
-  b.setInsertionPointAfter(op);
-  auto quotient = arith::SelectOp::create(b, negates, -x, op->getResult(0));
-  op->getResult(0).replaceAllUsesExcept(quotient, quotient);
-}
-
 void mlir::opk::keepDefined(Operation *op) {
   using namespace arith;
   ImplicitLocOpBuilder b(op->getLoc(), op);
@@ -105,10 +107,11 @@ void mlir::opk::keepDefined(Operation *op) {
       [](auto flagged) { flagged.setIsExact(false); });
   // The host, which computes every index, leaves nothing undefined.
   auto type = dyn_cast<IntegerType>(op->getResult(0).getType());
-  if (type && isa<ShLIOp, ShRSIOp, ShRUIOp>(op))
+  if (!type)
+    return;
+  if (isa<ShLIOp, ShRSIOp, ShRUIOp>(op))
     op->setOperand(1, Expr(b, op->getOperand(1)) & (type.getWidth() - 1));
-  if (type && isa<DivSIOp, RemSIOp, CeilDivSIOp, FloorDivSIOp>(op))
-    wrapSignedDivision(b, op);
+  wrapDivision(b, op);
 }
 
 void mlir::opk::decomposeGlue(Operation *op, KernelBuilder &k) {
