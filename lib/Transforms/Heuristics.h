@@ -102,6 +102,8 @@ private:
   Expr hasPlentyOfRows() {
     return rows >= getMultiprocessors() * splitOccupancy;
   }
+  /// Whether a row has a vector for half the threads of a small block.
+  Expr fillsHalfABlock() { return columns >= smallBlock * vector / 2; }
   Expr index(int64_t number) { return Expr::index(b, number); }
 
   ImplicitLocOpBuilder &b;

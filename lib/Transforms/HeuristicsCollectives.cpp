@@ -15,7 +15,7 @@ void Heuristics::addRowScans(Expr when) {
        .streamed = true,
        .vector = vector,
        .threads = smallBlock},
-      when & isPlenty & (columns >= smallBlock * vector / 2));
+      when & isPlenty & fillsHalfABlock());
   if (vector > 4 &&
       (eq(columns % vector, vector / 2) & (columns > 512)).isTrue())
     add({.scope = Scope::Block,
@@ -55,8 +55,7 @@ void Heuristics::addLongRowScans(Access access, Expr when) {
        .access = access,
        .streamed = true,
        .vector = vector,
-       .threads = vector > 4 ? smallBlock : streamingBlock,
-       .maxThreads = maxBlockThreads},
+       .threads = vector > 4 ? smallBlock : streamingBlock},
       when & hasPlentyOfRows());
   Schedule s{.scope = Scope::Grid,
              .access = access,
@@ -74,7 +73,7 @@ void Heuristics::addLongRowScans(Access access, Expr when) {
 /// Down a column a thread takes a stretch of its own, which is coalesced only
 /// by way of the columns beside it.
 SmallVector<Candidate> Heuristics::getForLoneColumns(Expr when) {
-  addLongRowScans(Access::Peeled, when & (columns >= smallBlock * vector / 2));
+  addLongRowScans(Access::Peeled, when & fillsHalfABlock());
   return std::move(candidates);
 }
 

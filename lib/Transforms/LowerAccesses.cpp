@@ -142,10 +142,9 @@ Value AccessLowering::advance(Value address, Type element, Value amount) {
 /// Whether `offset` widens a narrow position by one dynamic stride, which takes
 /// five instructions for an address.
 static bool isWideProduct(OffsetOp offset) {
-  Value stride = offset.getStrides().front();
   return offset.getExtents().size() == 1 &&
          offset.getPosition().getType().isInteger(32) &&
-         !getConstantIntValue(stride) && !isUnitStride(stride);
+         isDynamicStride(offset.getStrides().front());
 }
 
 /// A slot's address follows from the one before it by one addition, where that

@@ -133,14 +133,12 @@ static void addReachable(ImplicitLocOpBuilder &b, RunOp run,
 /// The step from one element of a scan to the next, if only the launch knows
 /// it. It is 1 where all later dimensions are.
 static Value getDynamicScanStep(RunOp run) {
-  MemoryAccess main = getMainAccess(run);
-  if (!main || !has<ScanOp>(run))
+  MemoryAccess main = has<ScanOp>(run) ? getMainAccess(run) : nullptr;
+  if (!main)
     return {};
   Value step = getOffsetAlong(main, run.getColumn()).getStrides().back();
-  return getConstantIntValue(step) || isUnitStride(step) ||
-                 plan::dependsOnStrides(step)
-             ? Value()
-             : step;
+  return isDynamicStride(step) && !plan::dependsOnStrides(step) ? step
+                                                                : Value();
 }
 
 /// Adds the variants of another form of `run` that suits some calls, if it has

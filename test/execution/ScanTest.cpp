@@ -215,9 +215,8 @@ TEST(ScanAxes, LongLinesBeforeAxesOfOne) {
     // Few lines are split between blocks, and many take one block each.
     for (const Shape &shape :
          Shapes{{1, 20001, 1, 1}, {3, 4099, 1, 1}, {9, 1027, 1, 1}})
-      for (uint32_t misaligned : {0U, allTensors})
-        check(program, scan.makeArguments(shape, type),
-              {.layout = {.misaligned = misaligned}, .multiprocessorCount = 2});
+      checkBothWays(program, scan.makeArguments(shape, type),
+                    {.multiprocessorCount = 2});
   }
 }
 

@@ -50,6 +50,10 @@ bool isUnitStride(Value stride) {
          stride.getDefiningOp<arith::IndexCastUIOp>();
 }
 
+bool isDynamicStride(Value stride) {
+  return !matchPattern(stride, m_Constant()) && !isUnitStride(stride);
+}
+
 bool isTransposed(MemoryAccess access, RunOp run) {
   OffsetOp byRow = getOffsetAlong(access, run.getRow()),
            byColumn = getOffsetAlong(access, run.getColumn());

@@ -35,6 +35,9 @@ bool isAddressOnly(Value offset);
 /// Whether `stride` is 1, unless a broadcast makes it 0.
 bool isUnitStride(Value stride);
 
+/// Whether `stride` is neither a constant nor a unit stride.
+bool isDynamicStride(Value stride);
+
 /// Whether the elements of `access` are adjacent along the rows of `run`, and
 /// not along its columns.
 bool isTransposed(MemoryAccess access, RunOp run);
