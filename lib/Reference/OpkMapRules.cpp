@@ -212,14 +212,20 @@ Error gelu(ops::GeluOp op, Evaluation &evaluation) {
 Error geluGrad(ops::GeluGradOp op, Evaluation &evaluation) {
   if (evaluation[op.getX()].getShape() != evaluation[op.getDy()].getShape())
     return makeError("x and dy differ in shape");
-  auto formula = [approximate = op.getApproximate()](double x,
-                                                     double dy) -> Term {
+  auto getFactor = [approximate = op.getApproximate()](double x) {
     Gate gate = getGate(x, approximate);
-    return {dy * (gate.value + (gate.slope == 0 ? 0 : x * gate.slope)),
-            std::abs(dy)};
+    return gate.value + (gate.slope == 0 ? 0 : x * gate.slope);
+  };
+  auto formula = [&](double x, double dy) -> Term {
+    return {dy * getFactor(x), std::abs(dy)};
   };
   return mapReals<2>(evaluation, [&](int64_t i, Real x, Real dy) {
-    setFromFormula(evaluation.getResult(), i, formula, addGeluTurns, x, dy);
+    BoundedTensor &dx = evaluation.getResult();
+    setFromFormula(dx, i, formula, addGeluTurns, x, dy);
+    // The factor's error is absolute, except at -inf.
+    if (dy.mayBeInfinite() && x.high > -INFINITY &&
+        lift(getFactor, x).mayBeWithin(dx.getTolerance()))
+      dx.widen(i, Real::anything(0));
   });
 }
 

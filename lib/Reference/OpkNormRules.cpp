@@ -126,8 +126,8 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
                            b[j].getMagnitude());
       // An infinite scale makes anything of the mean's rounding.
       double rounding = mean.getTolerance() * moments.meanScale;
-      if (std::isinf(w[j].getMagnitude()) && deviation.low <= rounding &&
-          deviation.high >= -rounding && rounding > 0)
+      if (w[j].mayBeInfinite() && deviation.mayBeWithin(rounding) &&
+          rounding > 0)
         y.widen(i * rows.width + j, Real::anything(0));
     }
     if (rows.overflows(moments.variance) ||

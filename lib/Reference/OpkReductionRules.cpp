@@ -369,6 +369,12 @@ Error pNormGrad(ops::PNormGradOp op, Evaluation &evaluation) {
           if (*p < 1 && *p != 0 && !std::isinf(*p) && !rounded.isCertain() &&
               rounded.contains(0))
             evaluation.getResult().widen(i, Real::anything(0));
+          // An infinite dy makes anything of a power that underflows.
+          if (dy.mayBeInfinite() && std::isfinite(*p) && *p != 0 &&
+              x.getMagnitude() > 0 && out.getMagnitude() > 0 &&
+              lift(formula, rounded, out, Real(1), share)
+                  .mayBeWithin(getLeastNormal(type)))
+            evaluation.getResult().widen(i, Real::anything(0));
           // No share of a dy that is not finite may be 0 as well as NaN.
           if (share.contains(0) && !std::isfinite(dy.value))
             evaluation.getResult().widen(i, 0);

@@ -61,5 +61,20 @@ TEST_P(Denormals, InGradientsOfReductions) {
     checkEverySet({op, {matrix, column, column}, {matrix}}, type, 1);
 }
 
+TEST_P(Denormals, MeetAnInfiniteGradient) {
+  Tensor ends = filled({2}, type, {inf, -inf});
+  auto checkOp = [&](const std::string &op, const Numbers &x, double out) {
+    Program program(oneOp(op, {"2x?x$T", "2x$T", "2x$T"}, {"2x?x$T"}), type);
+    check(program, {filled({2, std::ssize(x)}, type, x),
+                    filled({2}, type, {out}), ends});
+  };
+  checkOp("opk.logsumexp_grad %a, %b, %c {axes = [1]}",
+          {-1, -90, -110, -720, -800}, 0);
+  for (std::string p : {"-2.0", "0.5", "1.5", "2.0", "2.5", "3.0", "7.3"})
+    for (double out : {1.0, 1e30})
+      checkOp("opk.p_norm_grad %a, %b, %c {axes = [1], p = " + p + "}",
+              {1, -1e-10, 1e-25, -1e-37, getUlp(type, 0)}, out);
+}
+
 } // namespace
 } // namespace opk::test

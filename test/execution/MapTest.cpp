@@ -130,6 +130,8 @@ TEST_P(FloatMaps, GeluGrad) {
     check(program,
           combine({getSpecialValues(type),
                    filled({5}, type, {0, -1, NAN, getUlp(type, 0), 1e4})}));
+    for (const Tensor &x : {getCurve(type), getMagnitudes(type)})
+      check(program, {x, filled({x.size()}, type, {inf, -inf})});
     EXPECT_EQ(check(program, {filled({2}, type, {-inf, inf}),
                               filled({2}, type, {3})})[0],
               (Numbers{0, 3}));

@@ -36,6 +36,13 @@ struct Real {
     return std::isnan(number) ? mayBeNaN : low <= number && number <= high;
   }
 
+  bool mayBeInfinite() const { return getMagnitude() == INFINITY; }
+
+  /// Whether the set comes within `distance` of zero.
+  bool mayBeWithin(double distance) const {
+    return low <= distance && high >= -distance;
+  }
+
   /// Widens the set, and leaves `value`.
   void include(const Real &other) {
     low = std::min(low, other.low);

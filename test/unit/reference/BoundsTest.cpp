@@ -96,6 +96,27 @@ TEST(Bounds, OpenForAnInfiniteScaleOnlyAtTheMean) {
   EXPECT_WRONG(judge({3, 5}, 4, 1), "should be -inf");
 }
 
+TEST(Bounds, OpenForAnInfiniteGradientOnlyWhereItsFactorVanishes) {
+  auto gelu = [](double x, double dx) {
+    return opVerdict("opk.gelu_grad %a, %b", {of("f32", {x}), of("f32", {inf})},
+                     of("f32", {dx}));
+  };
+  EXPECT_RIGHT(gelu(-20, -inf));
+  EXPECT_RIGHT(gelu(-20, NAN));
+  EXPECT_WRONG(gelu(-4, NAN), "should be -inf");
+  EXPECT_WRONG(gelu(-inf, 0), "should be nan");
+
+  auto norm = [](double x, double dx) {
+    return opVerdict("opk.p_norm_grad %a, %b, %c",
+                     {of("1xf32", {x}), of("f32", {1e30}), of("f32", {inf})},
+                     of("1xf32", {dx}));
+  };
+  EXPECT_RIGHT(norm(1e-30, inf));
+  EXPECT_RIGHT(norm(1e-30, NAN));
+  EXPECT_WRONG(norm(1, NAN), "should be inf");
+  EXPECT_WRONG(norm(0, NAN), "should be 0");
+}
+
 TEST(Bounds, GiveOnlyAComputedNaNEitherSign) {
   const char *program = R"(
     func.func @f(%x: tensor<f32>, %y: tensor<f32>) -> tensor<f32> {
