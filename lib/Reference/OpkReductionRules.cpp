@@ -372,6 +372,7 @@ Error pNormGrad(ops::PNormGradOp op, Evaluation &evaluation) {
           // An infinite dy makes anything of a power that underflows.
           if (dy.mayBeInfinite() && std::isfinite(*p) && *p != 0 &&
               x.getMagnitude() > 0 && out.getMagnitude() > 0 &&
+              !(out.isCertain() && out.mayBeInfinite()) &&
               lift(formula, rounded, out, Real(1), share)
                   .mayBeWithin(getLeastNormal(type)))
             evaluation.getResult().widen(i, Real::anything(0));

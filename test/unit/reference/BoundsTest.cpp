@@ -106,15 +106,16 @@ TEST(Bounds, OpenForAnInfiniteGradientOnlyWhereItsFactorVanishes) {
   EXPECT_WRONG(gelu(-4, NAN), "should be -inf");
   EXPECT_WRONG(gelu(-inf, 0), "should be nan");
 
-  auto norm = [](double x, double dx) {
+  auto norm = [](double x, double dx, double out = 1e30) {
     return opVerdict("opk.p_norm_grad %a, %b, %c",
-                     {of("1xf32", {x}), of("f32", {1e30}), of("f32", {inf})},
+                     {of("1xf32", {x}), of("f32", {out}), of("f32", {inf})},
                      of("1xf32", {dx}));
   };
   EXPECT_RIGHT(norm(1e-30, inf));
   EXPECT_RIGHT(norm(1e-30, NAN));
   EXPECT_WRONG(norm(1, NAN), "should be inf");
   EXPECT_WRONG(norm(0, NAN), "should be 0");
+  EXPECT_WRONG(norm(1, inf, /*out=*/inf), "should be nan");
 }
 
 TEST(Bounds, GiveOnlyAComputedNaNEitherSign) {
