@@ -6,6 +6,7 @@
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -13,20 +14,29 @@ using namespace mlir::opk;
 using kernel::OffsetOp;
 
 /// `position / extent`. For a 32-bit position the host prepares a multiplier m
-/// and a shift s, with which the quotient is (2 * position * m) >> (32 + s).
-static Expr divide(Expr position, Expr extent) {
+/// and a shift s, with which the quotient is (position * m) >> (31 + s).
+///
+/// A known divisor is left to LLVM, which shares quotients between lanes. But
+/// in a loop it may widen the position to 64 bits, and the division with it.
+static Expr divide(Expr position, Expr extent, bool isInLoop) {
   Type type = position.getType();
   Expr divisor = max(extent, 1);
-  if (divisor.getConstant() || !type.isInteger(32))
+  std::optional<int64_t> known = divisor.getConstant();
+  if (!type.isInteger(32) ||
+      (known && (!isInLoop || llvm::isPowerOf2_64(*known))))
     return position.make<arith::DivUIOp>(position.get(),
                                          divisor.to(type).get());
 
   Expr shift = ceilLog2(divisor);
   Expr multiplier = (1 << (shift + 31)) / divisor + 1;
-  ImplicitLocOpBuilder &b = position.getBuilder();
-  Value high =
-      arith::MulUIExtendedOp::create(b, position << 1, multiplier.to(type))
-          .getHigh();
+  // The high word is already shifted by 32, which is too far if s may be 0.
+  if (known)
+    shift = shift - 1;
+  else
+    position = position << 1;
+  Value high = arith::MulUIExtendedOp::create(position.getBuilder(), position,
+                                              multiplier.to(type))
+                   .getHigh();
   return position.make<arith::ShRUIOp>(high, shift.to(type).get());
 }
 
@@ -61,9 +71,10 @@ static Expr buildDivisions(ImplicitLocOpBuilder &b, OffsetOp op) {
   SmallVector<Expr> extents = toExprs(b, op.getExtents()),
                     strides = toExprs(b, op.getStrides());
   Expr offset = position * strides.back().to(narrow);
+  bool isInLoop = op->getParentOfType<scf::ForOp>();
   for (size_t i = extents.size() - 1; i > 0; --i) {
     span = span * extents[i];
-    offset = offset + divide(position, span) *
+    offset = offset + divide(position, span, isInLoop) *
                           (strides[i - 1] - strides[i] * extents[i]).to(narrow);
   }
   return offset;

@@ -186,6 +186,13 @@ TEST(ReductionAxes, EverySetAtRankFour) {
     checkBothWays(reduceAxes(shape, mask, I32), {randomBits(shape, I32)});
 }
 
+// Each turn of a loop divides by the length of the inner axis.
+TEST(ReductionAxes, LongStaticSplitAxes) {
+  for (const Shape &shape : Shapes{{300, 5, 49}, {2000, 2, 9}, {3, 5, 4097}})
+    checkBothWays(reduceAxes(shape, 0b101, I32), {randomBits(shape, I32)},
+                  {.multiprocessorCount = 1});
+}
+
 TEST(ReductionAxes, RanksZeroAndEight) {
   for (const Shape &shape : Shapes{{}, {2, 2, 3, 2, 1, 2, 3, 5}})
     for (unsigned mask : {0x55, 0xaa})
