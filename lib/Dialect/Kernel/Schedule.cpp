@@ -102,9 +102,12 @@ RowTiles getRowTiles(ImplicitLocOpBuilder &b, RunOp run) {
     return {all, all};
   Expr blocksEach = max(
       schedule.persistent * warpSize / (geometry.threads * geometry.rows), 1);
-  Expr resident = max(Expr(b, plan::MultiprocessorsOp::create(b)) * blocksEach /
-                          max(geometry.blocks, 1),
-                      1);
+  // A cluster lies within one group of multiprocessors, so large ones leave
+  // some unused. One cluster too many would run after all the others.
+  Expr usable(b, plan::MultiprocessorsOp::create(b));
+  if (schedule.scope == Scope::Cluster)
+    usable = select(geometry.blocks > 2, usable * 15 / 16, usable);
+  Expr resident = max(usable * blocksEach / max(geometry.blocks, 1), 1);
   if (has<StoreSumOp>(run)) {
     // A thread's peeled rows must all be as far from aligned.
     if (schedule.peels())
