@@ -176,8 +176,14 @@ static std::optional<int64_t> getCapacity(const Schedule &s) {
                                              : 1);
 }
 
+/// A few threads keep a row's accesses to whole sectors. It takes more to cover
+/// its ends, or to prefetch whole lines.
+int64_t Heuristics::getFewestForThree(const Schedule &s) {
+  return s.peels() ? 2 * minPeeledThreads : s.ahead ? 16 : 8;
+}
+
 /// The unroll that leaves the fewest threads idle, in a warp that holds rows of
-/// a known length. A few threads keep a row's accesses to whole sectors.
+/// a known length.
 int64_t Heuristics::fitUnroll(const Schedule &s) {
   int64_t vectors = ceilDiv(columns, s.vector).getConstant().value_or(0);
   if (s.scope != Scope::Warp || s.streamed || s.threads || s.persistent ||
@@ -187,7 +193,9 @@ int64_t Heuristics::fitUnroll(const Schedule &s) {
     return static_cast<int64_t>(
         llvm::PowerOf2Ceil(llvm::divideCeilSigned(vectors, unroll)) * unroll);
   };
-  return vectors > 8 && countSlots(3) < countSlots(s.unroll) ? 3 : s.unroll;
+  return vectors > getFewestForThree(s) && countSlots(3) < countSlots(s.unroll)
+             ? 3
+             : s.unroll;
 }
 
 /// Leaves out a schedule whose rows earlier ones have all taken. It `takesAll`

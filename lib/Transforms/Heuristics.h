@@ -60,12 +60,14 @@ private:
                                                 .index = 64};
 
   // HeuristicsMaps.cpp.
+  void addNarrowMaps();
   void addMaps();
   void addNarrowTransposes(Expr isTall);
   void addTransposes();
 
   // HeuristicsRows.cpp.
   void addBufferedRows();
+  void addNarrowRows(Expr when);
   void addRows(Expr when);
   void addHeldRows(kernel::Schedule base, Expr when);
   void addLongRows(kernel::Schedule base, Expr when);
@@ -89,6 +91,8 @@ private:
   void addPicks();
 
   // Heuristics.cpp.
+  /// The vectors that a row must exceed for its threads to take three each.
+  static int64_t getFewestForThree(const kernel::Schedule &schedule);
   int64_t fitUnroll(const kernel::Schedule &schedule);
   void add(kernel::Schedule schedule, Expr when, bool takesAll = true);
 
@@ -104,6 +108,12 @@ private:
   }
   /// Whether a row has a vector for half the threads of a small block.
   Expr fillsHalfABlock() { return columns >= smallBlock * vector / 2; }
+  /// Threads that have short columns to themselves need a large block to move
+  /// enough, unless their vectors are the widest.
+  int64_t getBlockBoundFor(int64_t width) const {
+    return width * elementBytes < kernel::maxAccessBytes ? largeBlock
+                                                         : smallBlock;
+  }
   Expr index(int64_t number) { return Expr::index(b, number); }
 
   ImplicitLocOpBuilder &b;

@@ -2,6 +2,8 @@
 
 #include "Heuristics.h"
 
+#include <numeric>
+
 using namespace mlir;
 using namespace mlir::opk;
 using namespace mlir::opk::kernel;
@@ -78,8 +80,19 @@ SmallVector<Candidate> Heuristics::getForLoneColumns(Expr when) {
 }
 
 void Heuristics::addColumnScans(Expr when) {
-  for (int64_t width :
-       {std::min(vector, 2 * maxAccessBytes / scanBytes), int64_t(1)}) {
+  int64_t widest = std::min(vector, 2 * maxAccessBytes / scanBytes);
+  // Narrower vectors suit a thread whose short columns are its own.
+  if (int64_t whole =
+          std::gcd(widest, adjacentRows.getConstant().value_or(widest));
+      whole < widest)
+    add({.scope = Scope::Thread,
+         .orientation = Orientation::Column,
+         .streamed = true,
+         .vector = whole,
+         .unroll = loads > 1 ? 4 : 8,
+         .maxThreads = largeBlock},
+        when & (columns <= 8));
+  for (int64_t width : {widest, int64_t(1)}) {
     Schedule s{.scope = Scope::Thread,
                .orientation = Orientation::Column,
                .streamed = true,
@@ -89,6 +102,12 @@ void Heuristics::addColumnScans(Expr when) {
     Expr isDense = when & eq(adjacentRows % width, 0);
     Expr fillsCard = (rows >= getMultiprocessors() * (largeBlock * width)) &
                      (adjacentRows >= warpSize);
+    // Most of a longer turn would go on elements that do not exist.
+    if (width > 1 && !columns.getConstant()) {
+      Schedule brief = s;
+      brief.unroll = 2;
+      add(brief, isDense & (columns <= 4));
+    }
     add(s, isDense & ((columns <= 8) | fillsCard));
     if (width > 1)
       addPairedColumns(when);

@@ -19,8 +19,10 @@ void Heuristics::addTallBlocks(Schedule s, Expr when) {
   if (s.vector == 2 && elementBytes <= 2)
     s.unroll *= 2;
   int64_t widest = std::min(lineBytes / (s.vector * elementBytes), warpSize);
+  Expr isSmall = rows * columns * elementBytes <= (32 << 20);
   for (int64_t lanes : {widest, widest / 2}) {
-    // The second is rare, and not worth a kernel in every dynamic module.
+    // The second is rare, and not worth a kernel in every dynamic module. Its
+    // short reads cost a large tensor more than a second stage does.
     if (lanes < widest && (!rows.getConstant() ||
                            lanes * s.vector * elementBytes < 2 * sectorBytes))
       break;
@@ -31,7 +33,8 @@ void Heuristics::addTallBlocks(Schedule s, Expr when) {
       s.threads = std::clamp(*needed, smallBlock / lanes, s.threads);
     add(s, when & (adjacentRows >= lanes * s.vector) &
                (rows >= getMultiprocessors() * (lanes * s.vector)) &
-               (columns <= 4 * s.threads * s.unroll));
+               (columns <= 4 * s.threads * s.unroll) &
+               (isSmall | (lanes == widest)));
   }
   // The largest blocks keep memory busy from most of the multiprocessors.
   s.rows = widest / 2;
@@ -67,15 +70,20 @@ void Heuristics::addHeldColumns(Schedule s, Expr when) {
 /// Pairs of rows give twice the threads that wider vectors would, or more, so
 /// that each may still have its columns to itself.
 void Heuristics::addPairedColumns(Expr when) {
-  add({.scope = Scope::Thread,
-       .orientation = Orientation::Column,
-       .streamed = true,
-       .vector = 2,
-       .unroll = loads > 1 || !columns.getConstant() ? 8 : 16,
-       .rows = smallBlock},
-      when & (vector > 2) & eq(adjacentRows % 2, 0) &
-          (adjacentRows >= 2 * warpSize) &
-          (rows >= getMultiprocessors() * largeBlock));
+  when = when & (vector > 2) & eq(adjacentRows % 2, 0) &
+         (adjacentRows >= 2 * warpSize) &
+         (rows >= getMultiprocessors() * largeBlock);
+  Schedule s{.scope = Scope::Thread,
+             .orientation = Orientation::Column,
+             .vector = 2,
+             .unroll = 4,
+             .maxThreads = largeBlock};
+  add(s, when & (scanBytes == 0));
+  s.streamed = true;
+  s.unroll = loads > 1 || !columns.getConstant() ? 8 : 16;
+  s.maxThreads = 0;
+  s.rows = smallBlock;
+  add(s, when);
 }
 
 void Heuristics::addColumns(Expr when) {
@@ -101,7 +109,7 @@ void Heuristics::addColumns(Expr when) {
                .streamed = true,
                .vector = width,
                .unroll = loads > 1 && width > 1 ? 4 : 8,
-               .maxThreads = width > 1 ? smallBlock : largeBlock};
+               .maxThreads = getBlockBoundFor(width)};
     Expr isDense = when & eq(adjacentRows % width, 0);
     // Threads need not share a short column, nor any if there are enough
     // columns.
@@ -110,13 +118,16 @@ void Heuristics::addColumns(Expr when) {
         (adjacentRows >= warpSize);
     bool canHold = sweeps > 1 && width > 1;
     // A loop would spend most of a turn on elements that do not exist.
-    if (width > 1 && !columns.getConstant())
-      add({.scope = Scope::Thread,
-           .orientation = Orientation::Column,
-           .vector = width,
-           .unroll = sweeps > 1 ? 4 : 2,
-           .rows = streamingBlock},
-          isDense);
+    if (!columns.getConstant()) {
+      Schedule held{.scope = Scope::Thread,
+                    .orientation = Orientation::Column,
+                    .vector = width,
+                    .unroll = 2,
+                    .maxThreads = largeBlock};
+      add(held, isDense & (width > 1 && sweeps == 1));
+      held.unroll = 4;
+      add(held, isDense);
+    }
     add(s, isDense & ((columns <= 8) |
                       (fillsCard &
                        (columns <= (canHold ? 16 : maxTurns * s.unroll)))));

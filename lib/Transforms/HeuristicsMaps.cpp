@@ -11,73 +11,81 @@ using namespace mlir::opk::kernel;
 /// The vectors of as many small blocks as start at once.
 constexpr int64_t smallMapVectors = 1 << 16;
 
-void Heuristics::addMaps() {
-  // Adjacent threads then write adjacent elements, which share sectors.
-  Schedule scalar{.scope = Scope::Grid, .unroll = 8, .threads = streamingBlock};
-  if (scatters) {
-    scalar.unroll = 4;
-    return add(scalar, always);
-  }
-  Schedule map{.scope = Scope::Grid,
-               .vector = vector,
-               .unroll = 2,
-               .threads = smallBlock};
-  Expr readsMuch = 2 * readElements >= columns;
-  Schedule large = map, unaligned = map;
-  large.index = 64;
-  unaligned.access = Access::Gathered;
-  // Only peeling lets such a store have whole vectors.
-  if (knownStoreStart % vector != 0)
-    return add(unaligned, always);
-
-  // A narrower vector is better than one that crosses from run to run.
+/// A narrower vector is better than one that crosses from run to run.
+void Heuristics::addNarrowMaps() {
   auto divides = [](int64_t width, Expr bits) {
     return eq(bits & (width - 1), 0);
   };
+  // Whole vectors suit a map that is mostly stores, if they cost little: known
+  // runs that are shorter than one fold away, and so does most of a window.
+  Expr isCostly = (2 * readElements >= columns) |
+                  ((!hasRunsInVectors | hasDynamicRuns) & !hasWindows);
   Expr isBroken = !divides(vector, storeBits) |
-                  (!divides(vector, runBits) & readsMuch & !hasLongRuns);
-  // Known runs that are shorter than a vector fold away by themselves.
-  if (hasDynamicRuns && vector > 2) {
-    Schedule periodic = map;
-    periodic.access = Access::Periodic;
-    add(periodic, hasRunsInVectors);
-    // Their divisions take registers, so a thread has few vectors.
-    if (2 * elementBytes >= wordBytes)
-      add({.scope = Scope::Grid,
-           .vector = 2,
-           .unroll = loads > 1 ? vector / 2 : 4,
-           .threads = smallBlock},
-          isBroken & divides(2, runBits));
+                  (!divides(vector, runBits) & isCostly & !hasLongRuns);
+  for (int64_t width = vector / 2; width > 1; width /= 2) {
+    Schedule s{.scope = Scope::Grid,
+               .vector = width,
+               .unroll = std::min<int64_t>(2 * vector / width, 8),
+               .threads = streamingBlock};
+    bool movesWords = width * narrowestBytes >= wordBytes;
+    // Dynamic divisions take registers, so a thread has few vectors.
+    if (hasDynamicRuns) {
+      s.unroll = loads > 1 ? vector / width : 4;
+      s.threads = smallBlock;
+      movesWords = width * elementBytes >= wordBytes && width <= 4;
+    }
+    add(s, isBroken & divides(width, runBits) & movesWords);
   }
-  for (int64_t width = vector / 2;
-       !hasDynamicRuns && width > 1 && width * narrowestBytes >= 4; width /= 2)
+  add({.scope = Scope::Grid,
+       .unroll = elementBytes > 1 ? 4 : 8,
+       .threads = streamingBlock},
+      hasDynamicRuns && elementBytes >= wordBytes
+          ? isBroken
+          : !divides(vector, storeBits));
+}
+
+void Heuristics::addMaps() {
+  // Adjacent threads then write adjacent elements, which share sectors.
+  if (scatters)
+    return add({.scope = Scope::Grid, .unroll = 4, .threads = streamingBlock},
+               always);
+  auto addMap = [&](Access access, int64_t unroll, Expr when,
+                    int64_t indexBits = 32) {
     add({.scope = Scope::Grid,
-         .vector = width,
-         .unroll = std::min<int64_t>(2 * vector / width, 8),
-         .threads = streamingBlock},
-        isBroken & divides(width, runBits));
-  add(scalar, !divides(vector, storeBits));
+         .access = access,
+         .vector = vector,
+         .unroll = unroll,
+         .threads = smallBlock,
+         .index = indexBits},
+        when);
+  };
+  // Only peeling lets such a store have whole vectors.
+  if (knownStoreStart % vector != 0)
+    return addMap(Access::Gathered, 2, always);
+  if (hasDynamicRuns && vector > 2)
+    addMap(Access::Periodic, loads > 2 ? 1 : 2, hasRunsInVectors);
+  addNarrowMaps();
 
   // What fits on the card at once is quickest with the most threads. And memory
   // is quickest when the blocks that run together span little of it.
-  Schedule single = map, filling = map;
-  single.unroll = 1;
-  add(single, (columns <= smallMapVectors * vector) |
-                  (2 * readElements >= 3 * columns) |
-                  (hasRunsInVectors & (loads > 2)));
+  Expr readsMost = 2 * readElements >= 3 * columns;
+  addMap(Access::Aligned, 1,
+         (columns <= smallMapVectors * vector) | readsMost |
+             (hasRunsInVectors & (loads > 2)));
   // A thread that only looks a value up has little to cover the wait with.
   bool looksUp =
       loads == 1 && !hasWindows && (hasDynamicRuns || elementBytes >= 4);
-  filling.unroll = 4;
-  add(filling, !readsMuch & looksUp);
-  add(map, always);
-  Schedule straddled = looksUp && !readsMuch.isTrue() ? filling : map;
-  straddled.access = Access::Straddled;
+  addMap(Access::Aligned, 4, (2 * readElements < columns) & looksUp);
+  addMap(Access::Aligned, 2, always);
+
   // Following dynamic runs pays only by the loads that it saves.
-  add(straddled,
-      hasDynamicRuns ? always & (loads > 0) : ne(columns % vector, 0));
-  add(unaligned, always);
-  add(large, columns > maxNarrowIndex);
+  Expr straddles = hasDynamicRuns || hasDynamicLayout ? always & (loads > 0)
+                                                      : ne(columns % vector, 0);
+  addMap(Access::Straddled, 1, straddles & readsMost & (loads > 1));
+  addMap(Access::Straddled, looksUp && elementBytes < wordBytes ? 4 : 2,
+         straddles);
+  addMap(Access::Gathered, 2, always);
+  addMap(Access::Aligned, 2, columns > maxNarrowIndex, 64);
 }
 
 /// A tile of short rows would leave its block too little to move. With a few
@@ -131,11 +139,14 @@ SmallVector<Candidate> Heuristics::getForRuns() {
                     longest = 4096;
   // One multiprocessor's cache then serves all the look-ups in a row.
   if (looksUpInRow) {
-    add({.scope = Scope::Block,
-         .streamed = true,
-         .unroll = 4,
-         .threads = streamingBlock},
-        (columns >= 4 * streamingBlock) & hasPlentyOfRows());
+    Schedule s{.scope = Scope::Block,
+               .streamed = true,
+               .unroll = 4,
+               .threads = streamingBlock};
+    add(s, (columns >= s.unroll * s.threads) & hasPlentyOfRows());
+    s.threads = maxBlockThreads;
+    add(s,
+        (columns >= s.unroll * s.threads) & (2 * rows >= getMultiprocessors()));
     return std::move(candidates);
   }
   bool isDynamic = !columns.getConstant();
@@ -143,10 +154,15 @@ SmallVector<Candidate> Heuristics::getForRuns() {
   Expr isDistant = (rows > 1) & (columns * elementBytes >= distantBytes) &
                    readsAlongRows & !hasWindows;
   Expr vectors = columns / vector, isRagged = ne(columns % vector, 0);
-  // Few warps of a flat map meet the end of a very long run that is known.
-  Expr savesWork =
-      worksOnRows ? (vectors >= shortest) & ((vectors < longest) | isDynamic)
-                  : (vectors >= longRun) & readsAlongRows & isDynamic;
+  // Few warps of a flat map meet the end of a very long run that is known. But
+  // it divides for each lane, or for each pair if the runs are even. That is
+  // cheap only with few lanes, or in a map so small that it is all latency.
+  Expr staysFlat =
+      (vectors >= longest) & (!isDynamic && vector <= 4) &
+      (eq(columns % 2, 0) | (rows * vectors <= 4 * smallMapVectors));
+  Expr savesWork = worksOnRows ? (vectors >= shortest) & !staysFlat
+                               : (vectors >= longRun) & (rows > 1) &
+                                     readsAlongRows & isDynamic;
   Expr isWanted = isDistant | (isRagged & savesWork);
 
   Schedule s{.scope = Scope::Grid,

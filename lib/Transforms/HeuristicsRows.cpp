@@ -45,18 +45,25 @@ void Heuristics::addBufferedRows() {
     s.unroll = llvm::divideCeilSigned(*length, s.threads);
     return add(s, when);
   }
-  // A streamed row would go over shared memory once for each sweep.
-  if (sweeps > 1 && !scanBytes) {
-    for (int64_t most = 4; most <= longest; most *= 2) {
-      share(std::max<int64_t>(most / 16, 1));
-      s.unroll = most / s.threads;
-      add(s, when);
-    }
-    return;
+  // An element that a row lacks costs as much as one that it has. But a
+  // streamed row would go over shared memory once for each sweep.
+  bool isHeld = sweeps > 1 && !scanBytes;
+  for (s.unroll = 2; s.unroll <= (isHeld ? 8 : 4); s.unroll *= 2)
+    add(s, when);
+  if (isHeld) {
+    s = {.scope = Scope::Warp,
+         .unroll = 12,
+         .maxThreads = smallBlock,
+         .buffered = blockBytes};
+    when = when & (columns <= longest);
+    add(s, when & (4 * columns <= 3 * powerOfTwoCeil(columns)));
+    s.unroll = 16;
+    return add(s, when);
   }
   s.streamed = true;
-  s.unroll = 4;
+  s.unroll = 1;
   add(s, when & (columns <= 32));
+  s.unroll = 4;
   share(4);
   add(s, when & (columns <= 128));
   // An odd number of elements each keeps a scan's threads in different banks.
@@ -95,7 +102,7 @@ void Heuristics::addHeldRows(Schedule s, Expr when) {
     Expr vectors = ceilDiv(getTiledColumns(b, run, s), s.vector);
     s.unroll = 3;
     add(s,
-        when & (vectors > (s.peels() ? 2 * minPeeledThreads : 8)) &
+        when & (vectors > getFewestForThree(s)) &
             (4 * vectors <= 3 * powerOfTwoCeil(vectors)),
         /*takesAll=*/false);
   }
@@ -105,10 +112,16 @@ void Heuristics::addHeldRows(Schedule s, Expr when) {
   if (s.access == Access::Shifted)
     return;
   s.maxThreads = smallBlock;
-  if (shifts)
+  if (shifts) {
+    // A second warp would be half idle.
+    Schedule single = s;
+    single.unroll = 3;
+    single.threads = warpSize;
+    add(single, when & (usual > 1));
     s.scope = Scope::Block;
-  else
+  } else {
     s.unroll = usual;
+  }
   add(s, when);
   s.unroll = usual;
 
@@ -135,9 +148,12 @@ void Heuristics::addHeldRows(Schedule s, Expr when) {
     s.maxThreads = maxBlockThreads;
     s.occupancy = 0;
     Expr isFew = rows * 2 <= getMultiprocessors();
-    return add(s,
-               when & (isFew | ((columns <= largeBlock * usual * s.vector) &
-                                (!isLadder || valueBytes > 4))),
+    add(s,
+        when & (isFew | ((columns <= largeBlock * usual * s.vector) &
+                         (!isLadder || valueBytes > 4))),
+        /*takesAll=*/false);
+    s.unroll *= 2;
+    return add(s, when & isFew & (columns.getConstant() && valueBytes <= 4),
                /*takesAll=*/false);
   }
   s.scope = Scope::Block;
@@ -172,8 +188,11 @@ void Heuristics::addLongRows(Schedule s, Expr when) {
   if (s.isRowOriented() ? loads > 1
                         : s.vector > 1 && loads > (hasDynamicLayout ? 1 : 3))
     s.unroll /= 2;
-  if (!s.isRowOriented() && s.vector == 1 && loads == 1)
-    s.unroll = 16;
+  // Single elements must be many to keep memory busy.
+  if (s.vector == 1 &&
+      (s.isRowOriented() ? elementBytes < wordBytes && sweeps == 1
+                         : loads == 1))
+    s.unroll *= 2;
   s.maxThreads = streamingBlock;
   s.occupancy = splitOccupancy;
   s.scope = Scope::Grid;
@@ -193,6 +212,27 @@ void Heuristics::addLongRows(Schedule s, Expr when) {
   add(s, when);
 }
 
+/// Short rows that hold no whole vectors of the widest kind.
+void Heuristics::addNarrowRows(Expr when) {
+  Schedule s{.scope = Scope::Warp,
+             .vector = std::max<int64_t>(vector / 2, 1),
+             .unroll = 2,
+             .maxThreads = largeBlock};
+  Expr holdsHalves = when & eq(adjacentColumns % s.vector, 0) & (s.vector > 1);
+  // Several tensors keep memory busy with less of each, and more threads fit.
+  add(s,
+      holdsHalves & (streams > 2 && (sweeps == 1 || !columns.getConstant())));
+  s.unroll = 4;
+  add(s, holdsHalves);
+  if (s.vector > 2 && adjacentColumns.getConstant()) {
+    s.vector = 2;
+    add(s, when & eq(adjacentColumns % 2, 0) & (adjacentColumns < 128),
+        /*takesAll=*/false);
+  }
+  s.vector = 1;
+  add(s, when);
+}
+
 void Heuristics::addRows(Expr when) {
   // Vectors are for a main access that they can follow.
   Schedule aligned{.vector = vector},
@@ -204,19 +244,7 @@ void Heuristics::addRows(Expr when) {
   // A short row would be mostly ends, if it were peeled.
   if (sweeps > 1 && streamedLoads == 1 && vector > 1)
     addHeldRows({.access = Access::Shifted, .vector = vector}, holdsVectors);
-  Schedule narrow{.scope = Scope::Warp,
-                  .vector = std::max<int64_t>(vector / 2, 1),
-                  .unroll = 4,
-                  .maxThreads = largeBlock};
-  if (narrow.vector > 1)
-    add(narrow, when & eq(adjacentColumns % narrow.vector, 0));
-  if (narrow.vector > 2 && adjacentColumns.getConstant()) {
-    narrow.vector = 2;
-    add(narrow, when & eq(adjacentColumns % 2, 0) & (adjacentColumns < 128),
-        /*takesAll=*/false);
-  }
-  narrow.vector = 1;
-  add(narrow, when);
+  addNarrowRows(when);
 
   Expr isDense = eq(adjacentColumns, columns);
   if (hasMatches && vector > 1 && sweeps > 1 && !hasDynamicRuns)
@@ -227,8 +255,10 @@ void Heuristics::addRows(Expr when) {
   if (hasDynamicLayout || !isDense.isTrue()) {
     add({.scope = Scope::Warp, .streamed = true, .unroll = 8},
         when & (columns <= 2048));
-    // Most vectors of a long run are whole, wherever it ends.
-    if (vector > 1 && sweeps == 1)
+    // Most vectors of a long run are whole, wherever it ends. That saves a
+    // dynamic offset's divisions, but takes the registers of a second tensor.
+    if (vector > 1 && sweeps == 1 && streams == 1 && loads == 1 &&
+        hasDynamicRuns)
       addLongRows({.access = Access::Gathered, .vector = vector},
                   when & !isDense & (adjacentColumns >= 2 * warpSize * vector));
     addLongRows({}, when);

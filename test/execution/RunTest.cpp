@@ -49,6 +49,14 @@ TEST_P(Runs, LookUpsWithinARow) {
                 "scope = block");
 }
 
+TEST_P(Runs, LookUpsWithinAFewLongRows) {
+  Program program(oneOp("opk.gather %a, %b {axis = 1}",
+                        {"3x5000x$T", "4099xi64"}, {"3x4099x$T"}),
+                  type);
+  checkSchedule(program, {randomBits({3, 5000}, type), getIndices(4099, 5000)},
+                "threads = 1024");
+}
+
 TEST_P(Runs, RepeatsOfALargeTensor) {
   // Each is over a mebibyte, and only the first is whole vectors.
   for (int64_t length : {vector * 66000, vector * 66000 + 1})
@@ -56,6 +64,16 @@ TEST_P(Runs, RepeatsOfALargeTensor) {
                   {formatExtents({1, length}) + "$T"},
                   {formatExtents({3, length}) + "$T"}}},
                 type, randomBits);
+}
+
+TEST(ShortRuns, TakeVectorsThatDivideThem) {
+  Program program(oneOp("opk.tile %a repeats(%b, %c)",
+                        {"?x?x$T", hostI64, hostI64}, {"?x?x$T"}),
+                  F16);
+  checkSchedule(program, withScalars({randomBits({51, 12}, F16)}, {3, 5}),
+                "vector = 4");
+  checkSchedule(program, withScalars({randomBits({51, 14}, F16)}, {3, 5}),
+                "vector = 2");
 }
 
 TEST(ShortRuns, RepeatInEachVector) {

@@ -61,10 +61,11 @@ void checkSmallMatrices(const Scan &scan, ElementType type) {
 
 // Between them, a type's tests take each direction along each kind of axis.
 void checkStaticShapes(bool isGradient, ElementType type) {
-  for (const Scan &scan : {Scan{isGradient, {5, 1089}, -1, true, true},
-                           Scan{isGradient, {300, 24}, 0, false, true},
-                           Scan{isGradient, {3, 70, 5}, 1, true, false},
-                           Scan{isGradient, {50001, 1}, 0}})
+  for (const Scan &scan :
+       {Scan{isGradient, {5, 1089}, -1, true, true},
+        Scan{isGradient, {300, 24}, 0, false, true},
+        Scan{isGradient, {3, 70, 5}, 1, true, false},
+        Scan{isGradient, {3, 1002}, 0}, Scan{isGradient, {50001, 1}, 0}})
     scan.checkOn({scan.extents}, type);
 }
 

@@ -45,10 +45,11 @@ std::vector<int64_t> getWidths(int64_t vector, bool isRagged) {
   }
   if (!isRagged)
     return {widths.begin(), widths.end()};
-  widths.insert(1);
-  // Short rows may take narrower vectors.
+  widths.insert({1, 3});
+  // Narrower vectors may serve these.
   for (int64_t part = 2; part < vector; part *= 2)
-    widths.insert({3 * part, 17 * part});
+    for (int64_t parts : {3, 17, 65, 1025})
+      widths.insert(parts * part);
   return {widths.begin(), widths.end()};
 }
 
