@@ -4,11 +4,42 @@
 #include "opk/Transforms/Passes.h"
 
 #include "mlir/IR/Threading.h"
+#include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InstIterator.h"
+#include "llvm/IR/PatternMatch.h"
 
 namespace mlir::opk {
 #define GEN_PASS_DEF_ASSEMBLEPASS
 #include "opk/Transforms/Passes.h.inc"
+
+/// Instruction selection turns `x < 0 ? x : 0` into a minimum, which gives -0
+/// where the select gives +0. It leaves a select of the same bits alone. This
+/// follows optimisation, which may be what makes an operand constant.
+static void keepSignsOfZeros(llvm::Module &module) {
+  using namespace llvm::PatternMatch;
+  for (llvm::Function &function : module) {
+    for (llvm::Instruction &op :
+         llvm::make_early_inc_range(llvm::instructions(function))) {
+      llvm::Value *x = nullptr, *y = nullptr;
+      llvm::SelectPatternFlavor flavor =
+          llvm::matchSelectPattern(&op, x, y).Flavor;
+      if ((flavor != llvm::SPF_FMINNUM && flavor != llvm::SPF_FMAXNUM) ||
+          match(x, m_NonZeroFP()) || match(y, m_NonZeroFP()))
+        continue;
+      llvm::IRBuilder<> b(&op);
+      llvm::Type *type = op.getType();
+      llvm::Type *bits =
+          type->getWithNewType(b.getIntNTy(type->getScalarSizeInBits()));
+      llvm::Value *whenTrue = b.CreateBitCast(op.getOperand(1), bits);
+      llvm::Value *whenFalse = b.CreateBitCast(op.getOperand(2), bits);
+      op.replaceAllUsesWith(b.CreateBitCast(
+          b.CreateSelect(op.getOperand(0), whenTrue, whenFalse), type));
+      op.eraseFromParent();
+    }
+  }
+}
 
 /// The module's three objects, or nothing after a diagnostic.
 static SmallVector<Attribute> compile(gpu::GPUModuleOp module,
@@ -23,8 +54,8 @@ static SmallVector<Attribute> compile(gpu::GPUModuleOp module,
   gpu::TargetOptions options(toolkit, /*librariesToLink=*/{}, /*cmdOptions=*/{},
                              /*elfSection=*/{}, gpu::CompilationTarget::Binary,
                              /*getSymbolTableCallback=*/{}, keepBitcode,
-                             /*linkedLlvmIRCallback=*/{},
-                             /*optimizedLlvmIRCallback=*/{}, keepPtx);
+                             /*linkedLlvmIRCallback=*/{}, keepSignsOfZeros,
+                             keepPtx);
   auto cubin = cast<gpu::TargetAttrInterface>(Attribute(target))
                    .serializeToObject(module, options);
   if (!cubin) {

@@ -107,6 +107,20 @@ TEST_P(Selection, WhereKeepsEveryBit) {
 
 OPK_TYPED_SUITE(FloatMaps, F16, BF16, F32, F64);
 
+// Only a GPU runs the instructions that LLVM selects for a constant operand.
+TEST_P(FloatMaps, FMinOfAConstantZeroKeepsItsSign) {
+  Program program(R"(
+    func.func @f(%y: tensor<4x$T>) -> tensor<4x$T> {
+      %x = arith.constant dense<0.0> : tensor<4x$T>
+      %z = opk.fmin %x, %y : (tensor<4x$T>, tensor<4x$T>) -> tensor<4x$T>
+      return %z : tensor<4x$T>
+    })",
+                  type);
+  Report report = check(program, {filled({4}, type, {-0.0, 0.0, NAN, -1})});
+  ASSERT_TRUE(report);
+  EXPECT_TRUE(report.outcome.results[0] == filled({4}, type, {0, 0, 0, -1}));
+}
+
 TEST_P(FloatMaps, Gelu) {
   for (std::string form : {"", "{approximate = true}"}) {
     Program program(oneOp("opk.gelu %a " + form, {"?x$T"}, {"?x$T"}), type);
