@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times the compiler on two cores: on each op of the workloads, and on 1,000 ops.
+"""Times the compiler on two cores: on long functions, and on each op of the workloads.
 
 It needs PyTorch, but no GPU. Run it from the project's root.
 """
@@ -10,7 +10,6 @@ import tempfile
 import time
 from pathlib import Path
 
-from opk_bench.ops import problem_of
 from opk_bench.workloads import read_rows
 
 COMPILER = Path("build/bin/opk-compile")
@@ -18,7 +17,11 @@ WORKLOADS = Path(__file__).with_name("workloads.jsonl")
 
 
 def compile_program(text: str) -> tuple[float, float]:
-    """The seconds and the megabytes that it takes."""
+    """The seconds and the megabytes that it takes.
+
+    Linux starts a child's peak memory at its parent's, so the megabytes hold only
+    while this process is the smaller.
+    """
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder, "program.mlir")
         source.write_text(text)
@@ -43,8 +46,16 @@ def long_function(layers: int) -> str:
     return f"func.func @main(%x0: {x}) -> {x} {{\n{body}return %x{layers} : {x}\n}}\n"
 
 
-def main() -> None:
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+def time_long_functions() -> None:
+    for layers in (250, 2500):
+        seconds, megabytes = compile_program(long_function(layers))
+        print(f"{4 * layers:,} ops: {seconds:.1f} s and {megabytes:.0f} MB", flush=True)
+
+
+def time_single_ops() -> None:
+    # This loads PyTorch, which takes more memory than the compiler.
+    from opk_bench.ops import problem_of
+
     # The last row of an op is its largest or its fullest.
     rows = {row.op: row for row in read_rows(WORKLOADS)}
     print(f"{'seconds':28}{'static':>8}{'dynamic':>8}")
@@ -54,8 +65,12 @@ def main() -> None:
             for dynamic in (False, True)
         )
         print(f"{op:28}{static:8.2f}{dynamic:8.2f}", flush=True)
-    seconds, megabytes = compile_program(long_function(250))
-    print(f"1,000 ops: {seconds:.1f} s and {megabytes:.0f} MB")
+
+
+def main() -> None:
+    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:2])
+    time_long_functions()
+    time_single_ops()
 
 
 if __name__ == "__main__":
