@@ -21,8 +21,6 @@ SERIES = (
 )
 # A peer wins a row if it is this much faster, which is more than noise.
 NOISE = 1.02
-# How far behind a peer a dynamic module must be for its row to be listed.
-FAR_BEHIND = 1.1
 
 
 def mean_speed(results: Results, field: str, mark: str) -> float:
@@ -113,11 +111,10 @@ def print_tables(results: Results, streaming: Results) -> None:
     print("\n| row | type and shape | best peer, µs | opk, µs | dynamic, µs |")
     print("|---|---|---|---|---|")
     for row, record in results:
-        static, dynamic = (
-            mean_speed([(row, record)], "peer", field)
+        if any(
+            mean_speed([(row, record)], "peer", field) > NOISE
             for field in ("opk", "opk_dynamic")
-        )
-        if static > NOISE or dynamic > FAR_BEHIND:
+        ):
             print(
                 f"| {row.id} | {row.dtype} {max(row.shapes, key=sum, default='')} "
                 f"| {record.peer:.2f} | {record.opk:.2f} | {record.opk_dynamic:.2f} |"
