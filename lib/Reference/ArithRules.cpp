@@ -58,7 +58,7 @@ Error remainder(arith::RemFOp op, Evaluation &evaluation) {
         lift([](double a, double b) { return std::trunc(a / b); }, x, y);
     if (!quotient.isCertain())
       result.include({0, -y.getMagnitude(), y.getMagnitude(), false});
-    evaluation.getResult().setApproximate(index, result, result.getMagnitude());
+    evaluation.getResult().setApproximate(index, result, result.getScale());
   });
 }
 
@@ -100,7 +100,7 @@ Rules::Rule integerToFloat(bool isSigned) {
         x = 0.0 - x;
       else if (!isSigned && x.low < 0)
         x = lift([&](double v) { return v < 0 ? v + modulus : v; }, x);
-      evaluation.getResult().setApproximate(index, x, x.getMagnitude());
+      evaluation.getResult().setApproximate(index, x, x.getScale());
     });
   };
 }

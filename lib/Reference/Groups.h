@@ -57,7 +57,7 @@ class Total {
 public:
   /// `scale` is the term's formula with every part made positive.
   void add(const Real &term, double scale);
-  void add(const Real &term) { add(term, term.getMagnitude()); }
+  void add(const Real &term) { add(term, term.getScale()); }
 
   /// Adds an element of any type where `condition` holds. Integers wrap.
   void addElement(const BoundedTensor &tensor, int64_t index,

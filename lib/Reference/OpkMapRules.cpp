@@ -159,7 +159,7 @@ Error lerpGrad(ops::LerpGradOp op, Evaluation &evaluation) {
                  [&](int64_t i, ArrayRef<int64_t> at, Total &dx, Total &dy) {
                    Real w = weight[at[2]];
                    dx.add(withUnderflow((1 - w) * dout[i], type),
-                          (1 + w.getMagnitude()) * dout[i].getMagnitude());
+                          (1 + w.getScale()) * dout[i].getScale());
                    dy.add(withUnderflow(w * dout[i], type));
                  });
 }

@@ -73,24 +73,19 @@ struct Rows {
 /// A row's mean and variance, and each with its terms made positive.
 struct Moments {
   Real mean, variance;
-  double meanScale, varianceScale = 0;
-  /// What the finite elements add to `meanScale`.
-  double finiteScale = 0;
+  double meanScale = 0, varianceScale = 0;
 
   explicit Moments(ArrayRef<Real> row) {
     auto count = double(row.size());
-    Sum sum, magnitudes, squares;
+    Sum sum, squares;
     for (const Real &x : row) {
       sum += x;
-      magnitudes += x.getMagnitude();
-      if (std::isfinite(x.getMagnitude()))
-        finiteScale += x.getMagnitude() / count;
+      meanScale += x.getScale() / count;
     }
     mean = sum.get() / count;
-    meanScale = magnitudes.get().value / count;
     for (const Real &x : row) {
       squares += square(x - mean);
-      varianceScale += square(x.getMagnitude() + meanScale).value / count;
+      varianceScale += square(x.getScale() + meanScale).value / count;
     }
     variance = squares.get() / count;
   }
@@ -118,20 +113,18 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
 
     Real factor = 1 / sqrt(moments.variance + rows.epsilon);
     for (int64_t j = 0; j < rows.width; ++j) {
-      long double spread = row[j].getMagnitude() + moments.meanScale;
+      long double spread = row[j].getScale() + moments.meanScale;
       Real deviation = row[j] - rows.step(moments.mean);
-      y.setApproximate(i * rows.width + j,
-                       fma(rows.step(deviation * factor), w[j], b[j]),
-                       w[j].getMagnitude() * spread * factor.getMagnitude() +
-                           b[j].getMagnitude());
+      y.setApproximate(
+          i * rows.width + j, fma(rows.step(deviation * factor), w[j], b[j]),
+          w[j].getScale() * spread * factor.getScale() + b[j].getScale());
       // An infinite scale makes anything of the mean's rounding.
       double rounding = mean.getTolerance() * moments.meanScale;
       if (w[j].mayBeInfinite() && deviation.mayBeWithin(rounding) &&
           rounding > 0)
         y.widen(i * rows.width + j, Real::anything(0));
     }
-    if (rows.overflows(moments.variance) ||
-        rows.overflows(moments.finiteScale)) {
+    if (rows.overflows(moments.variance) || rows.overflows(moments.meanScale)) {
       mean.widen(i, Real::anything(0));
       variance.widen(i, Real::anything(0));
       rows.leaveUnspecified(y, i);
@@ -175,9 +168,13 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
       if (deviation.low < -largest)
         deviation.low = -INFINITY;
       return std::tuple(rows.step(deviation * factor),
-                        (x.getMagnitude() + mean[i].getMagnitude()) *
-                            factor.getMagnitude(),
+                        (x.getScale() + mean[i].getScale()) * factor.getScale(),
                         rows.step(dy[first + j] * w[j]));
+    };
+    // The most that the normalised x's terms come to.
+    auto getPeak = [&](int64_t j) {
+      return (rows.x[first + j].getMagnitude() + mean[i].getMagnitude()) *
+             factor.getMagnitude();
     };
     Total sum, projection;
     // A bound on the row's sums of the terms whose operands are finite.
@@ -190,11 +187,11 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
     for (int64_t j = 0; j < rows.width; ++j) {
       auto [unit, spread, g] = getTerms(j);
       if (isFinite(j))
-        reach += g.getMagnitude() * (1 + spread);
+        reach += g.getMagnitude() * (1 + getPeak(j));
       sum.add(g);
-      projection.add(rows.step(g * unit), g.getMagnitude() * spread);
+      projection.add(rows.step(g * unit), g.getScale() * spread);
       dscale[j].add(rows.step(dy[first + j] * unit),
-                    dy[first + j].getMagnitude() * spread);
+                    dy[first + j].getScale() * spread);
       dbias[j].add(dy[first + j]);
     }
     Real offset = rows.step(sum.get() / count),
@@ -202,16 +199,16 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
     for (int64_t j = 0; j < rows.width; ++j) {
       auto [unit, spread, g] = getTerms(j);
       long double scale =
-          g.getMagnitude() +
+          g.getScale() +
           (sum.getScale() + spread * projection.getScale()) / count;
       evaluation.getResult().setApproximate(
           first + j, factor * (g - offset - rows.step(unit * slope)),
-          factor.getMagnitude() * scale);
+          factor.getScale() * scale);
       // A sum that overflows can cancel an infinite element too.
-      double growth = std::isfinite(spread) ? 1 + spread : 1;
+      double peak = getPeak(j), growth = std::isfinite(peak) ? 1 + peak : 1;
       if (!(std::max(reach, 1.0) * growth <= largest))
         evaluation.getResult().widen(first + j, Real::anything(0));
-      if (isFinite(j) && spread > largest)
+      if (isFinite(j) && peak > largest)
         dscale[j].add(Real::anything(0));
     }
   }
@@ -237,7 +234,7 @@ Error rmsNorm(ops::RmsNormOp op, Evaluation &evaluation) {
     Real factor = 1 / sqrt(meanSquare + rows.epsilon);
     for (int64_t j = 0; j < rows.width; ++j) {
       Real value = rows.step(row[j] * factor) * w[j];
-      y.setApproximate(i * rows.width + j, value, value.getMagnitude());
+      y.setApproximate(i * rows.width + j, value, value.getScale());
     }
     if (rows.overflows(meanSquare))
       rows.leaveUnspecified(y, i);

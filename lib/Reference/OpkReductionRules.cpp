@@ -71,7 +71,7 @@ Error reduceProd(ops::ReduceProdOp op, Evaluation &evaluation) {
     ElementType type = getComputeType(x.getType());
     double drift = double(group.values.size()) * getUlp(type, 1);
     y.setApproximate(group.index, product,
-                     product.getMagnitude() *
+                     product.getScale() *
                          std::max(1.0, drift / y.getTolerance()));
     if (group.values.size() > 1 && !staysInRange(group.values, type))
       y.widen(group.index, Real::anything(0));
@@ -185,9 +185,15 @@ struct Exponentials {
   Real sum;
 
   explicit Exponentials(ArrayRef<Real> values) {
-    double largest = -INFINITY;
-    for (const Real &x : values)
+    double largest = -INFINITY, low = -INFINITY, high = -INFINITY;
+    for (const Real &x : values) {
       largest = std::max(largest, x.value);
+      low = std::max(low, x.low);
+      high = std::max(high, x.high);
+    }
+    // Where the largest element is infinite, a device's may still be finite.
+    if (std::isinf(largest))
+      largest = largest > 0 ? low : high;
     shift = std::isfinite(largest) ? largest : 0;
     Sum terms;
     for (const Real &x : values)
@@ -201,7 +207,7 @@ struct Exponentials {
 Error logSumExp(ops::LogSumExpOp op, Evaluation &evaluation) {
   return Groups(op, evaluation).reduce(evaluation, [&](const Group &group) {
     Real y = Exponentials(group.values).getLogarithm();
-    evaluation.getResult().setApproximate(group.index, y, 1 + y.getMagnitude());
+    evaluation.getResult().setApproximate(group.index, y, 1 + y.getScale());
   });
 }
 
@@ -228,7 +234,7 @@ Error logSumExpGrad(ops::LogSumExpGradOp op, Evaluation &evaluation) {
       op, evaluation, [&](const Group &group, const Real &out, const Real &dy) {
         for (auto [i, x] : llvm::zip_equal(group.members, group.values)) {
           Real dx = dy * withUnderflow(exp(x - out), type);
-          evaluation.getResult().setApproximate(i, dx, dx.getMagnitude());
+          evaluation.getResult().setApproximate(i, dx, dx.getScale());
         }
       });
 }
@@ -247,14 +253,14 @@ Error softmax(ops::SoftmaxOp op, Evaluation &evaluation) {
   Groups groups(evaluation[op.getX()], op.getAxisAttr(), /*keepdim=*/false);
   return groups.map(evaluation, [&](const Group &group) {
     Exponentials row(group.values);
-    double logScale = 1 + row.getLogarithm().getMagnitude();
+    double logScale = 1 + row.getLogarithm().getScale();
     for (auto [i, x] : llvm::zip_equal(group.members, group.values)) {
       // One +inf makes the whole row NaN.
       Real y =
           row.sum.low == INFINITY ? NAN : lift(formula, x - row.shift, row.sum);
       y.mayBeNaN |= row.sum.high == INFINITY;
       evaluation.getResult().setApproximate(
-          i, y, isLog ? x.getMagnitude() + logScale : y.getMagnitude());
+          i, y, isLog ? x.getScale() + logScale : y.getScale());
     }
   });
 }
@@ -310,7 +316,7 @@ Error pNorm(ops::PNormOp op, Evaluation &evaluation) {
     if (std::isinf(*p))
       evaluation.getResult().setFloat(group.index, y);
     else
-      evaluation.getResult().setApproximate(group.index, y, y.getMagnitude());
+      evaluation.getResult().setApproximate(group.index, y, y.getScale());
   });
 }
 

@@ -101,7 +101,7 @@ public:
 
   void store(BoundedTensor &y, int64_t index) const {
     if (isFloat(y.getType()))
-      return partials.store(y, index, partials.loosen(value), getSize(value));
+      return partials.store(y, index, partials.loosen(value), value.getScale());
     y.setBits(index, wrapped);
     if (!isExact)
       widenInteger(y, index, value);
@@ -136,7 +136,7 @@ public:
 
   void multiply(const Real &x) {
     sum = annihilate(x, sum);
-    scale = getSize(x) == 0 || scale == 0 ? 0 : scale * getSize(x);
+    scale = x.getScale() == 0 ? 0 : scale * x.getScale();
     areFinite &= isFinite(x);
     if (x.isCertain() && x.value == 0)
       partials = none;
@@ -146,7 +146,7 @@ public:
 
   void add(const Real &dy) {
     sum = sum + dy;
-    scale += getSize(dy);
+    scale += dy.getScale();
     areFinite &= isFinite(dy);
     partials.addTerm(dy);
   }
@@ -155,7 +155,7 @@ public:
     Real product = annihilate(out, partials.loosen(sum));
     // A zero need not annihilate what was not finite to begin with.
     product.mayBeNaN |= !areFinite || !isFinite(out);
-    partials.store(dx, index, product, getSize(out) * scale);
+    partials.store(dx, index, product, out.getScale() * scale);
   }
 
 private:

@@ -52,6 +52,16 @@ struct Real {
 
   /// The largest absolute value in the set.
   double getMagnitude() const { return std::max(-low, high); }
+
+  /// The largest absolute value of a finite end, or else 0. It is what this
+  /// number counts for in the contract's S: a tolerance moves only the finite
+  /// ends of a result, and those come from the finite ends of its operands.
+  double getScale() const {
+    auto measure = [](double end) {
+      return std::isfinite(end) ? std::abs(end) : 0;
+    };
+    return std::max(measure(low), measure(high));
+  }
 };
 
 } // namespace opk::reference
