@@ -31,6 +31,20 @@ Real withUnderflow(Real x, host::ElementType type) {
   return x;
 }
 
+Real multiplyInSum(const Real &x, const Real &y, host::ElementType type,
+                   llvm::function_ref<double(double, double)> product) {
+  auto saturate = [&](double a, double b) {
+    double largest = getLargest(host::ElementType::F64);
+    return std::isfinite(a) && std::isfinite(b)
+               ? std::clamp(product(a, b), -largest, largest)
+               : product(a, b);
+  };
+  Real term = lift(product, x, y);
+  if (term.mayBeInfinite())
+    term.include(lift(saturate, x, y));
+  return withUnderflow(term, type);
+}
+
 void Sum::Compensated::add(long double term) {
   long double next = sum + term;
   lost += std::abs(sum) >= std::abs(term) ? (sum - next) + term

@@ -12,6 +12,7 @@
 #include "opk/Host/ElementType.h"
 #include "opk/Reference/Real.h"
 
+#include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/ADT/SmallVector.h"
 
 #include <functional>
@@ -87,6 +88,13 @@ inline double getLeastNormal(host::ElementType type) {
 /// `x`, and what it may be once an op that computes in `type` has rounded it to
 /// a denormal on the way to its result.
 Real withUnderflow(Real x, host::ElementType type);
+
+/// A product of `x` and `y`, as a term of a sum that is computed in `type`. A
+/// fused multiply-add does not round it, so that of finite numbers may count as
+/// finite even where it is past f64's range.
+Real multiplyInSum(
+    const Real &x, const Real &y, host::ElementType type,
+    llvm::function_ref<double(double, double)> product = std::multiplies());
 
 /// A sum whose error does not grow with the number of terms.
 class Sum {

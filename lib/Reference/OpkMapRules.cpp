@@ -82,7 +82,7 @@ Error preluGrad(ops::PreluGradOp op, Evaluation &evaluation) {
       return dx.setFloat(i, dy[i]);
     setFromFormula(dx, i, byX, nullptr, x[i], alpha[at[0]], dy[i]);
     dalpha[at[0]].add(
-        withUnderflow(lift(byAlpha, x[i], dy[i]), getComputeType(x.getType())));
+        multiplyInSum(x[i], dy[i], getComputeType(x.getType()), byAlpha));
   });
   store(dalpha, evaluation.getResult(1));
   return Error::success();
@@ -158,9 +158,9 @@ Error lerpGrad(ops::LerpGradOp op, Evaluation &evaluation) {
   return sumBack(evaluation,
                  [&](int64_t i, ArrayRef<int64_t> at, Total &dx, Total &dy) {
                    Real w = weight[at[2]];
-                   dx.add(withUnderflow((1 - w) * dout[i], type),
+                   dx.add(multiplyInSum(1 - w, dout[i], type),
                           (1 + w.getScale()) * dout[i].getScale());
-                   dy.add(withUnderflow(w * dout[i], type));
+                   dy.add(multiplyInSum(w, dout[i], type));
                  });
 }
 

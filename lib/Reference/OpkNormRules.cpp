@@ -154,7 +154,8 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
 
   std::vector<Total> dscale(rows.width), dbias(rows.width);
   auto count = double(rows.width);
-  double largest = getLargest(getComputeType(rows.x.getType()));
+  ElementType type = getComputeType(rows.x.getType());
+  double largest = getLargest(type);
   for (int64_t i = 0; i < mean.size(); ++i) {
     int64_t first = i * rows.width;
     Real factor = 1 / sqrt(variance[i] + rows.epsilon);
@@ -189,8 +190,8 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
       if (isFinite(j))
         reach += g.getMagnitude() * (1 + getPeak(j));
       sum.add(g);
-      projection.add(rows.step(g * unit), g.getScale() * spread);
-      dscale[j].add(rows.step(dy[first + j] * unit),
+      projection.add(multiplyInSum(g, unit, type), g.getScale() * spread);
+      dscale[j].add(multiplyInSum(dy[first + j], unit, type),
                     dy[first + j].getScale() * spread);
       dbias[j].add(dy[first + j]);
     }

@@ -195,6 +195,36 @@ TEST(Bounds, AdmitEveryOrderOfASumThatOverflowsF64) {
       judge(of("6xf64", {1e308, 1e308, 1e308, 1e308, -1e308, -1e308}), -inf));
 }
 
+TEST(Bounds, LetAProductPastF64StayFiniteInItsSum) {
+  // Each sum is inf - 1e308 * factor.
+  auto prelu = [](double factor, double sum) {
+    return opVerdict("opk.prelu_grad %a, %b, %c {axis = 0}",
+                     {of("2xf64", {-inf, -1e308}), of("1xf64", {0}),
+                      of("2xf64", {-1, factor})},
+                     {of("2xf64", {0}), of("1xf64", {sum})});
+  };
+  auto lerp = [](double factor, double sum) {
+    Tensor zero = of("f64", {0});
+    return opVerdict(
+        "opk.lerp_grad %a, %b, %c, %d",
+        {zero, zero, of("2xf64", {0.5, factor}), of("2xf64", {inf, -1e308})},
+        {of("f64", {inf}), of("f64", {sum})});
+  };
+  auto norm = [](double factor, double sum) {
+    return opVerdict(
+        "opk.layer_norm_grad %a, %b, %c, %d {epsilon = 0.0}",
+        {of("2x1xf64", {inf, -1e308}), of("2xf64", {0}), of("2xf64", {1}),
+         of("2x1xf64", {1, factor})},
+        {of("2x1xf64", {-inf}), of("1xf64", {sum}), of("1xf64", {1 + factor})});
+  };
+  for (auto judge : {+prelu, +lerp, +norm}) {
+    EXPECT_RIGHT(judge(3, inf));
+    EXPECT_RIGHT(judge(3, NAN));
+    EXPECT_RIGHT(judge(1, inf));
+    EXPECT_WRONG(judge(1, NAN), "result 1");
+  }
+}
+
 TEST(Bounds, LetAnyElementLeadASoftmaxWhoseLargestIsUnspecified) {
   const char *program = R"(
     !t = tensor<3xf32>
