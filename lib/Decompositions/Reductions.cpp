@@ -125,7 +125,12 @@ static void logSumExpGrad(LogSumExpGradOp op, KernelBuilder &k) {
   Expr x = k.load(op.getX(), at);
   Expr out = loadPerRow(op, op.getOut(), at, k),
        dy = loadPerRow(op, op.getDy(), at, k);
-  k.store(op.getDx(), at, dy * exponential(x - out, op.getDy()));
+  Expr shifted = x - out;
+  if (!getElementTypeOrSelf(op.getDy()).isF16())
+    return k.store(op.getDx(), at, dy * x.make<math::ExpOp>(shifted.get()));
+  // An infinite dy would make NaN of a flushed denormal, whose root is normal.
+  Expr root = approx::exp(shifted * 0.5);
+  k.store(op.getDx(), at, dy * root * root);
 }
 
 static void softmax(SoftmaxOp op, KernelBuilder &k) {

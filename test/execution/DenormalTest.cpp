@@ -61,6 +61,20 @@ TEST_P(Denormals, InGradientsOfReductions) {
     checkEverySet({op, {matrix, column, column}, {matrix}}, type, 1);
 }
 
+// f16 cannot hold these exponentials, but they are not zero in f32.
+TEST(HalfDenormals, KeepAnInfiniteGradientInfinite) {
+  for (const char *axis : {"0", "1"}) {
+    Program program(oneOp(
+        std::string("opk.logsumexp_grad %a, %b, %c {axes = [") + axis + "]}",
+        {"?x?xf16", "?xf16", "?xf16"}, {"?x?xf16"}));
+    for (double out : {-1000, 0, 3, 1000})
+      check(
+          program,
+          {filled({8, 8}, F16, {out, out - 87, out - 88, out - 95, out - 103}),
+           filled({8}, F16, {out}), filled({8}, F16, {inf, -inf, 65504})});
+  }
+}
+
 TEST_P(Denormals, MeetAnInfiniteGradient) {
   Tensor ends = filled({2}, type, {inf, -inf});
   auto checkOp = [&](const std::string &op, const Numbers &x, double out) {
