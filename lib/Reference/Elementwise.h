@@ -32,9 +32,11 @@ Error mapElements(Evaluation &evaluation, ElementVisitor visit);
 /// A formula's value, and the same formula with every term made positive.
 struct Term {
   Term(double value) : value(value), scale(std::abs(value)) {}
-  Term(double value, double scale) : value(value), scale(scale) {}
+  Term(double value, long double scale) : value(value), scale(scale) {}
 
-  double value, scale;
+  double value;
+  /// Where terms cancel, it may pass f64's range although the value does not.
+  long double scale;
 };
 
 /// Sets an element from `formula`, which gives a `Term`. `turningPoints` are
@@ -45,7 +47,7 @@ void setFromFormula(BoundedTensor &result, int64_t index, Formula formula,
                     const Reals &...rest) {
   Term term = formula(first.value, rest.value...);
   Real range(term.value);
-  double scale = std::isfinite(term.scale) ? term.scale : 0;
+  long double scale = std::isfinite(term.scale) ? term.scale : 0;
   auto include = [&](auto... at) {
     Term other = formula(at...);
     range.include(other.value);

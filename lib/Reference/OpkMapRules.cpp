@@ -165,11 +165,25 @@ Error lerpGrad(ops::LerpGradOp op, Evaluation &evaluation) {
 }
 
 /// Fused, as the product alone may overflow f64 where the result does not.
-Term lerp(double x, double y, double w) {
-  double span = std::abs(x) + std::abs(y);
+Term interpolate(double x, double y, double w) {
+  long double span = std::abs(x);
+  span += std::abs(y);
   if (std::abs(w) < 0.5)
     return {std::fma(w, y - x, x), std::abs(x) + std::abs(w) * span};
   return {std::fma(w - 1, y - x, y), std::abs(y) + span * (1 + std::abs(w))};
+}
+
+Error lerp(ops::LerpOp op, Evaluation &evaluation) {
+  auto weigh = [](double x, double y, double w) { return (1 - w) * x + w * y; };
+  auto isUnbounded = [](const Real &x) {
+    return x.low < x.high && x.mayBeInfinite();
+  };
+  return mapReals<3>(evaluation, [&](int64_t i, Real x, Real y, Real w) {
+    setFromFormula(evaluation.getResult(), i, interpolate, nullptr, x, y, w);
+    // The formula is NaN at an infinity, which hides what it tends to there.
+    if (isUnbounded(x) || isUnbounded(y))
+      evaluation.getResult().widen(i, lift(weigh, x, y, w));
+  });
 }
 
 /// What gelu multiplies x by, and that factor's derivative.
@@ -247,7 +261,7 @@ void addOpkMapRules(Rules &rules) {
   rules.add<ops::WhereOp>(select);
   rules.add(prelu);
   rules.add(preluGrad);
-  rules.add<ops::LerpOp>(approximate(lerp));
+  rules.add(lerp);
   rules.add(lerpGrad);
   rules.add(fmin);
   rules.add(fminGrad);

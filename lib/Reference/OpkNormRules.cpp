@@ -73,7 +73,8 @@ struct Rows {
 /// A row's mean and variance, and each with its terms made positive.
 struct Moments {
   Real mean, variance;
-  double meanScale = 0, varianceScale = 0;
+  double meanScale = 0;
+  long double varianceScale = 0;
 
   explicit Moments(ArrayRef<Real> row) {
     auto count = double(row.size());
@@ -85,7 +86,8 @@ struct Moments {
     mean = sum.get() / count;
     for (const Real &x : row) {
       squares += square(x - mean);
-      varianceScale += square(x.getScale() + meanScale).value / count;
+      long double spread = x.getScale() + meanScale;
+      varianceScale += spread * spread / count;
     }
     variance = squares.get() / count;
   }

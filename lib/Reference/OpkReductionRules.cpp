@@ -46,7 +46,9 @@ Error reduceMean(ops::ReduceMeanOp op, Evaluation &evaluation) {
 bool staysInRange(ArrayRef<Real> factors, ElementType type) {
   double large = 1, small = 1;
   for (const Real &factor : factors)
-    if (double size = std::abs(factor.value); size != 0 && std::isfinite(size))
+    if (double size = std::isinf(factor.value) ? factor.getScale()
+                                               : std::abs(factor.value);
+        size > 0)
       (size > 1 ? large : small) *= size;
   return large <= getLargest(type) &&
          small >= getUlp(type, 0) / getUlp(type, 1);
@@ -339,6 +341,18 @@ Real roundRatio(const Real &x, const Real &out, ElementType type) {
   return {x.value, x.low - lost, x.high + lost, x.mayBeNaN};
 }
 
+/// Widens the product of `dy` and `factor`, if that may underflow. It then has
+/// only a denormal's precision, and an infinite `dy` makes anything of it.
+void admitUnderflow(BoundedTensor &dx, int64_t index, const Real &dy,
+                    const Real &factor) {
+  ElementType type = getComputeType(dx.getType());
+  if (!factor.mayBeWithin(getLeastNormal(type)))
+    return;
+  Real lastPlace(0, -getUlp(type, 0), getUlp(type, 0), /*mayBeNaN=*/false);
+  dx.widen(index,
+           dy.mayBeInfinite() ? Real::anything(0) : dy * (factor + lastPlace));
+}
+
 Error pNormGrad(ops::PNormGradOp op, Evaluation &evaluation) {
   Expected<double> p = getP(op, evaluation);
   if (!p)
@@ -371,16 +385,15 @@ Error pNormGrad(ops::PNormGradOp op, Evaluation &evaluation) {
           Real rounded = mayUnderflow ? roundRatio(x, out, type) : x;
           setFromFormula(evaluation.getResult(), i, formula, nullptr, rounded,
                          out, dy, share);
+          if (std::isfinite(*p) && *p != 0 && x.getMagnitude() > 0 &&
+              out.getMagnitude() > 0 &&
+              !(out.isCertain() && out.mayBeInfinite()) &&
+              (dy.mayBeInfinite() || type == ElementType::F64))
+            admitUnderflow(evaluation.getResult(), i, dy,
+                           lift(formula, rounded, out, Real(1), share));
           // Below p = 1 the formula has a pole on each side of x = 0.
           if (*p < 1 && *p != 0 && !std::isinf(*p) && !rounded.isCertain() &&
               rounded.contains(0))
-            evaluation.getResult().widen(i, Real::anything(0));
-          // An infinite dy makes anything of a power that underflows.
-          if (dy.mayBeInfinite() && std::isfinite(*p) && *p != 0 &&
-              x.getMagnitude() > 0 && out.getMagnitude() > 0 &&
-              !(out.isCertain() && out.mayBeInfinite()) &&
-              lift(formula, rounded, out, Real(1), share)
-                  .mayBeWithin(getLeastNormal(type)))
             evaluation.getResult().widen(i, Real::anything(0));
           // No share of a dy that is not finite may be 0 as well as NaN.
           if (share.contains(0) && !std::isfinite(dy.value))

@@ -24,8 +24,8 @@ public:
     ++count;
     areFinite &= isFinite(factor);
     // A product that is zero or not finite cannot leave the range.
-    double size = getSize(factor);
-    bool endsRuns = size == 0 || size == INFINITY;
+    double size = factor.getScale();
+    bool endsRuns = size == 0;
     greatestOpen = endsRuns ? 1 : std::max(greatestOpen, 1.0) * size;
     leastOpen = endsRuns ? 1 : std::min(leastOpen, 1.0) * size;
     greatest = std::max(greatest, greatestOpen);

@@ -225,6 +225,59 @@ TEST(Bounds, LetAProductPastF64StayFiniteInItsSum) {
   }
 }
 
+TEST(Bounds, KeepAVariancesToleranceWhereItPassesF64) {
+  auto judge = [](double x, double variance) {
+    return opVerdict("opk.layer_norm %a", of("3xf64", {x}),
+                     {of("3xf64", {0}), of("f64", {x}), of("f64", {variance})});
+  };
+  // t * S is 4e-12 * x^2.
+  EXPECT_RIGHT(judge(1e155, 3.9e298));
+  EXPECT_WRONG(judge(1e155, 4.1e298), "result 2");
+  EXPECT_RIGHT(judge(1e200, inf));
+}
+
+TEST(Bounds, KeepLerpsToleranceWhereItsTermsPassF64) {
+  auto judge = [](double y) {
+    return opVerdict(
+        "opk.lerp %a, %b, %c",
+        {of("f64", {0x1p1023}), of("f64", {0x1.8p1023}), of("f64", {-2})},
+        of("f64", {y}));
+  };
+  // S is 9 * 2^1023.
+  EXPECT_RIGHT(judge(8.0e296));
+  EXPECT_WRONG(judge(8.2e296), "wrong");
+}
+
+TEST(Bounds, LetAGradientMagnifyADenormalPower) {
+  // The power is 1e-320, of which f64 holds 11 bits.
+  auto judge = [](double dx) {
+    return opVerdict("opk.p_norm_grad %a, %b, %c {p = -1.0}",
+                     {of("1xf64", {1e160}), of("f64", {1}), of("f64", {1e300})},
+                     of("1xf64", {dx}));
+  };
+  EXPECT_RIGHT(judge(1e-20));
+  EXPECT_WRONG(judge(1.001e-20), "wrong");
+}
+
+TEST(Bounds, OpenAProductThatOverflowsAtAFactorsFiniteEnd) {
+  // The sum is from its tolerance under `x`, and for the largest up to inf.
+  const char *program = R"(
+    !t = tensor<3xf64>
+    func.func @f(%x: !t, %zero: !t) -> !t {
+      %sum = opk.add %x, %zero : (!t, !t) -> !t
+      %y = opk.cumprod %sum {axis = 0} : (!t) -> !t
+      return %y : !t
+    })";
+  auto judge = [&](double x, double last) {
+    return verdict(program, {of("3xf64", {x, 2, 0.25}), of("3xf64", {0})},
+                   of("3xf64", {x, 2 * x, last}));
+  };
+  double largest = getLargest(host::ElementType::F64);
+  EXPECT_RIGHT(judge(largest, largest / 2));
+  EXPECT_RIGHT(judge(largest, inf));
+  EXPECT_WRONG(judge(largest / 4, inf), "wrong");
+}
+
 TEST(Bounds, LetAnyElementLeadASoftmaxWhoseLargestIsUnspecified) {
   const char *program = R"(
     !t = tensor<3xf32>

@@ -1,7 +1,7 @@
 //===- PropagationTest.cpp - Bounds on operands that may be infinite ------===//
 //
 // An operand that is either a number or an infinity is an interval with one
-// finite end. Whatever an op may give for that number, it may give for the
+// finite end. Whatever an op may give for a number in it, it may give for the
 // interval.
 //
 //===----------------------------------------------------------------------===//
@@ -31,12 +31,15 @@ std::string choose(llvm::StringRef op, llvm::StringRef resultType) {
                        op, resultType);
 }
 
-/// Ops that make `%y` of `%x`, and its type.
+/// Ops that make `%y` of `%x`, and its type. `gelu` is held to less than this:
+/// its S of |x| would excuse any result where x may be -inf.
 constexpr std::pair<const char *, const char *> ops[] = {
     {"%y = opk.add %x, %v : (!v, !v) -> !v", "!v"},
     {"%y = opk.div %v, %x : (!v, !v) -> !v", "!v"},
     {"%y = arith.remf %v, %x : !v", "!v"},
-    {"%y = opk.gelu %x : (!v) -> !v", "!v"},
+    {"%y = opk.lerp %x, %v, %v : (!v, !v, !v) -> !v", "!v"},
+    {"%y = opk.lerp %v, %x, %v : (!v, !v, !v) -> !v", "!v"},
+    {"%y = opk.lerp %v, %s, %x : (!v, !s, !v) -> !v", "!v"},
     {"%y = opk.reduce_sum %x : (!v) -> !s", "!s"},
     {"%y = opk.reduce_mean %x : (!v) -> !s", "!s"},
     {"%y = opk.reduce_prod %x : (!v) -> !s", "!s"},
@@ -86,16 +89,17 @@ constexpr std::pair<const char *, const char *> ops[] = {
 };
 
 /// Whether `function` admits, where it may have chosen either of `numbers` and
-/// `other`, all that it does for `numbers` alone.
+/// `other`, all that it does for `between` alone.
 testing::AssertionResult admitsNoLess(mlir::func::FuncOp function,
                                       const Tensor &numbers,
-                                      const Tensor &other) {
+                                      const Tensor &other,
+                                      const Tensor &between) {
   auto run = [&](double choice, const Tensor &a, const Tensor &otherwise) {
     return llvm::cantFail(
                predict(function, {of("f32", {choice}), a, otherwise}))
         .results.front();
   };
-  BoundedTensor alone = run(1, numbers, other);
+  BoundedTensor alone = run(1, between, other);
   // The reference's own value may come from either.
   for (const BoundedTensor &either :
        {run(NAN, numbers, other), run(NAN, other, numbers)})
@@ -111,7 +115,7 @@ testing::AssertionResult admitsNoLess(mlir::func::FuncOp function,
   return testing::AssertionSuccess();
 }
 
-TEST(Propagation, AnOperandThatMayBeInfiniteKeepsItsFiniteEndsBound) {
+TEST(Propagation, AnOperandThatMayBeInfiniteKeepsItsFiniteMembersBounds) {
   const std::vector<double> rows[] = {{1.5, -2.25, 0.3, 0.9},
                                       {1001, 1002, 1003.5, 999},
                                       {-1001, -1002, -1003.5, -999}};
@@ -121,12 +125,17 @@ TEST(Propagation, AnOperandThatMayBeInfiniteKeepsItsFiniteEndsBound) {
     for (const std::vector<double> &row : rows)
       for (double infinity : {-inf, inf})
         for (int count : {1, 2, 4}) {
-          std::vector<double> other = row;
-          std::fill_n(other.begin(), count, infinity);
-          EXPECT_TRUE(
-              admitsNoLess(function, of("4xf32", row), of("4xf32", other)))
-              << op << ", from " << row.front() << ", with " << count << " of "
-              << infinity;
+          auto startWith = [&](double first) {
+            std::vector<double> values = row;
+            std::fill_n(values.begin(), count, first);
+            return of("4xf32", values);
+          };
+          Tensor numbers = of("4xf32", row), other = startWith(infinity);
+          for (const Tensor &between :
+               {numbers, startWith(std::copysign(1e6, infinity))})
+            EXPECT_TRUE(admitsNoLess(function, numbers, other, between))
+                << op << ", from " << between.getNumber(0) << ", with " << count
+                << " of " << infinity;
         }
   }
 }
