@@ -135,6 +135,11 @@ Error layerNorm(ops::LayerNormOp op, Evaluation &evaluation) {
   return Error::success();
 }
 
+bool areFinite(ArrayRef<Real> numbers) {
+  return llvm::all_of(numbers,
+                      [](const Real &x) { return std::isfinite(x.value); });
+}
+
 Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
   Rows rows(op, evaluation);
   const BoundedTensor &mean = evaluation[op.getMean()];
@@ -174,22 +179,20 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
                         (x.getScale() + mean[i].getScale()) * factor.getScale(),
                         rows.step(dy[first + j] * w[j]));
     };
-    // The most that the normalised x's terms come to.
+    // The most that the normalised x's terms come to, if they are finite.
     auto getPeak = [&](int64_t j) {
-      return (rows.x[first + j].getMagnitude() + mean[i].getMagnitude()) *
-             factor.getMagnitude();
+      Real x = rows.x[first + j];
+      return areFinite({x, mean[i], factor})
+                 ? (x.getMagnitude() + mean[i].getMagnitude()) *
+                       factor.getMagnitude()
+                 : 0;
     };
     Total sum, projection;
     // A bound on the row's sums of the terms whose operands are finite.
     double reach = 0;
-    auto isFinite = [&](int64_t j) {
-      return llvm::all_of(
-          ArrayRef{mean[i], factor, rows.x[first + j], dy[first + j], w[j]},
-          [](const Real &x) { return std::isfinite(x.value); });
-    };
     for (int64_t j = 0; j < rows.width; ++j) {
       auto [unit, spread, g] = getTerms(j);
-      if (isFinite(j))
+      if (areFinite({dy[first + j], w[j]}))
         reach += g.getMagnitude() * (1 + getPeak(j));
       sum.add(g);
       projection.add(multiplyInSum(g, unit, type), g.getScale() * spread);
@@ -211,7 +214,7 @@ Error layerNormGrad(ops::LayerNormGradOp op, Evaluation &evaluation) {
       double peak = getPeak(j), growth = std::isfinite(peak) ? 1 + peak : 1;
       if (!(std::max(reach, 1.0) * growth <= largest))
         evaluation.getResult().widen(first + j, Real::anything(0));
-      if (isFinite(j) && peak > largest)
+      if (peak > largest)
         dscale[j].add(Real::anything(0));
     }
   }

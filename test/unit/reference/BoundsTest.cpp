@@ -174,6 +174,22 @@ TEST(Bounds, LetAGradientsSumOverflowAgainstAnInfinity) {
   EXPECT_WRONG(judge(-1), "element [1]");
 }
 
+TEST(Bounds, LetAGradientsStepOverflowWhateverTheOtherOperandsAre) {
+  auto judge = [](double x, double dy, double w, double dx, double dscale) {
+    return opVerdict(
+        "opk.layer_norm_grad %a, %b, %c, %d scale(%e) {epsilon = 0.0}",
+        {of("1xf32", {x}), of("f32", {0}), of("f32", {0.25}), of("1xf32", {dy}),
+         of("1xf32", {w})},
+        {of("1xf32", {dx}), of("1xf32", {dscale}), of("1xf32", {dy})});
+  };
+  // dy * scale overflows beside an infinite x.
+  EXPECT_RIGHT(judge(inf, 1e30, 1e30, NAN, inf));
+  EXPECT_WRONG(judge(inf, 1e30, 1, NAN, inf), "result 0");
+  // The normalised x overflows beside a scale that is NaN.
+  EXPECT_RIGHT(judge(3e38, 0.25, NAN, NAN, inf));
+  EXPECT_WRONG(judge(1e38, 0.25, NAN, NAN, inf), "result 1");
+}
+
 TEST(Bounds, CountTermsWhoseMagnitudesAddUpToMoreThanF64Holds) {
   auto judge = [](double y) {
     return opVerdict("opk.reduce_sum %a", of("3xf64", {1e308, 5, -1e308}),

@@ -50,7 +50,8 @@ def Opk_LayerNormGradOp : Opk_Op<"layer_norm_grad",
     Takes the forward op's statistics, `epsilon` and `begin_norm_axis`. `dscale` and
     `dbias` have the type and shape of `scale`, or without one are `[N]` in the type
     of `x`. With no rows they are 0. A gradient is unspecified where its terms, made
-    positive, overflow f32 (f64 for f64), or where an `x - mean` in it does.
+    positive, overflow f32 (f64 for f64), or where an `x - mean` in it does,
+    before or after it is normalised.
 
     Wherever a row fits on chip, all three come from one read of `x` and `dy`. If
     `dscale` and `dbias` are not used, the op costs what `dx` alone does.
