@@ -255,14 +255,20 @@ def differentiate(results, inputs):
     return [next(found, None) if x.requires_grad else None for x in inputs]
 
 
-def evaluate(function, calls, convert=lambda x: x):
-    """Gives for each call its results, its inputs afterwards, and their gradients."""
+def evaluate(function, calls, convert=lambda x: x, stored_as=None):
+    """Gives for each call its results, its inputs afterwards, and their gradients.
+
+    With `stored_as`, the backward pass reads results that are rounded to that type.
+    """
     inputs = [
         convert(copy_of(x).detach()).requires_grad_(x.requires_grad)
         for call in calls
         for x in call.tensors
     ]
     results = function(*inputs)
+    for x in tensors_in(results):
+        if stored_as and x.grad_fn:
+            x.data.copy_(x.to(stored_as))
     pairs = zip(inputs, differentiate(results, inputs), strict=True)
     return [
         tensors_in([own, [next(pairs) for _ in call.tensors]])
@@ -276,19 +282,25 @@ def strides(x):
     ]
 
 
-def compare(actual, eager, wide):
-    """Where eager loses precision, a value between its own and that in f64 is right."""
+def widen(x):
+    return x.double() if x.is_floating_point() else x
+
+
+def compare(actual, eager, *wide):
+    """Where eager loses precision, a value between its own and one in f64 is right."""
     assert (actual.dtype, actual.shape) == (eager.dtype, eager.shape)
     expected = eager
     if eager.is_floating_point():
-        wide = wide.to(eager.dtype)
-        nearest = actual.clamp(torch.fmin(eager, wide), torch.fmax(eager, wide))
+        ends = [x.to(eager.dtype) for x in (eager, *wide)]
+        nearest = actual.clamp(
+            functools.reduce(torch.fmin, ends), functools.reduce(torch.fmax, ends)
+        )
         expected = torch.where(actual.isnan(), eager, nearest)
     torch.testing.assert_close(actual, expected, equal_nan=True)
     assert strides(actual) == strides(eager)
 
 
-def check_graph(calls, entry, reached):
+def check_graph(calls, entry, dtype, reached):
     """Compiles the calls as one function, and gives what disagrees with eager."""
 
     def run_all(*tensors):
@@ -316,7 +328,9 @@ def check_graph(calls, entry, reached):
     outcomes = (
         evaluate(compiled, calls),
         evaluate(run_all, calls),
-        evaluate(run_all, calls, lambda x: x.double() if x.is_floating_point() else x),
+        evaluate(run_all, calls, widen),
+        # A gradient such as logsumexp's magnifies the rounding of the result.
+        evaluate(run_all, calls, widen, stored_as=dtype),
     )
     faults = []
     for call, *tensors in zip(calls, *outcomes, strict=True):
@@ -337,7 +351,8 @@ def check_entry(name, dtype, device, runs_all):
     faults, reached = [], set()
     opk.report(clear=True)
     for start in range(0, len(calls), SAMPLES_IN_A_GRAPH):
-        faults += check_graph(calls[start : start + SAMPLES_IN_A_GRAPH], entry, reached)
+        part = calls[start : start + SAMPLES_IN_A_GRAPH]
+        faults += check_graph(part, entry, dtype, reached)
     return faults, opk.report(), reached
 
 
