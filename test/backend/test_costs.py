@@ -12,7 +12,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 aten = torch.ops.aten
 ROWS = (16384, 2048)
-PASSES = "opk would take more passes over memory"
+PASSES = "opk would take longer to move the data"
 NEIGHBOUR = "Inductor fuses it with an op that is left"
 
 
@@ -57,6 +57,12 @@ def test_takes_a_map_and_its_column_sums(claim):
 def test_declines_sums_of_rows_and_of_columns(claim):
     report = claim(lambda x: (x.sum(0), x.sum(1)), ROWS)
     assert (report.regions, dict(report.left)) == (0, {("aten.sum", PASSES): 2})
+
+
+@pytest.mark.parametrize("axis, regions", [(0, 1), (1, 0), (-1, 0)])
+def test_declines_to_join_parts_of_rows(claim, axis, regions):
+    report = claim(lambda x, y: torch.cat((-x, y), axis).exp(), ROWS, ROWS)
+    assert report.regions == regions
 
 
 def test_declines_half_of_a_chain(claim):

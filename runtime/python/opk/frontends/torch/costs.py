@@ -25,6 +25,8 @@ from .region import Region
 _LAUNCH_BYTES = 3_000_000
 # How much further from the memory's limit Inductor's kernels are, on the whole.
 _INDUCTOR_FACTOR = 1.1
+# The same for a kernel of opk that joins parts of rows: it loads them one by one.
+_JOINING_FACTOR = 1.25
 
 _LOOKUPS = (
     aten.embedding.default,
@@ -75,6 +77,20 @@ def _reduces_rows(node: Node) -> bool | None:
         return True
     axes = [axes] if isinstance(axes, int) else axes
     return min(moving, key=steps.__getitem__) in {axis % x.ndim for axis in axes}
+
+
+def _joins_rows(node: Node) -> bool:
+    """Whether it concatenates along the axis that is innermost in memory."""
+    if node.target is not aten.cat.default:
+        return False
+    return (
+        nodes.hint(node.meta["val"].stride(node.args[1] if node.args[1:] else 0)) == 1
+    )
+
+
+def _estimate_opk(region: Region, launches: Sequence[int]) -> float:
+    factor = _JOINING_FACTOR if any(map(_joins_rows, region.members)) else 1
+    return factor * sum(launches) + len(launches) * _LAUNCH_BYTES
 
 
 def _list_ancestors(starts: Iterable[Node], ends: Collection[Node] = ()) -> set[Node]:
@@ -160,13 +176,13 @@ class Judge:
         losses = []
         launched = self._list_launches([part.region for part in parts])
         for part, launches in zip(parts, launched, strict=True):
-            own = sum(launches) + len(launches) * _LAUNCH_BYTES
+            own = _estimate_opk(part.region, launches)
             alone = _estimate_inductor(part.region)
             saved = 2 * part.split_bytes + (_LAUNCH_BYTES if part.split_bytes else 0)
             if _updates_an_input(part.region):
                 losses.append((part, "Inductor may update the tensor in place"))
             elif own > alone:
-                losses.append((part, "opk would take more passes over memory"))
+                losses.append((part, "opk would take longer to move the data"))
             elif own > alone - saved:
                 losses.append((part, "Inductor fuses it with an op that is left"))
         return losses
