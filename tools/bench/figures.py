@@ -184,9 +184,7 @@ def present_ops(path: Path, folder: Path) -> None:
 def present_models(results: Sequence[Result], folder: Path) -> None:
     comparisons = sorted(compare(results), key=lambda comparison: comparison.title)
     for comparison in comparisons:
-        # A warm call that compiles takes nothing from the other figures.
-        failures = [x for x in comparison.failures("opk") if not x.startswith("warm")]
-        if failures or not comparison.gain("inductor"):
+        if comparison.failures("opk") or not comparison.gain("inductor"):
             raise BenchError(f"{comparison.title} has no sound result beside Inductor")
     if any(result.variant == "static" for result in results):
         plot_models(comparisons, folder / "models.svg")
