@@ -62,6 +62,7 @@ void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
   function.addPass(createCSEPass());
   function.addPass(createDistributePass());
   function.addPass(createLowerWarpReducePass());
+  function.addPass(createLowerFp8Pass({options.chip}));
   function.addPass(createChainLaunchesPass({options.chip, options.pdlTrigger}));
   function.addPass(createLowerAccessesPass());
   function.addPass(createCSEPass());

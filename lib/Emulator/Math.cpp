@@ -60,6 +60,23 @@ double math::extendBFloat(uint32_t bits) {
   return std::bit_cast<float>(bits << 16);
 }
 
+double math::extendFp8(uint32_t bits, llvm::APFloat::Semantics format) {
+  return llvm::APFloat(llvm::APFloat::EnumToSemantics(format),
+                       llvm::APInt(8, bits))
+      .convertToDouble();
+}
+
+uint32_t math::roundToFp8(float value, llvm::APFloat::Semantics format) {
+  if (std::isnan(value))
+    return 0x7F;
+  const llvm::fltSemantics &semantics = llvm::APFloat::EnumToSemantics(format);
+  float largest = llvm::APFloat::getLargest(semantics).convertToFloat();
+  llvm::APFloat number(std::clamp(value, -largest, largest));
+  bool losesInfo = false;
+  number.convert(semantics, llvm::APFloat::rmNearestTiesToEven, &losesInfo);
+  return number.bitcastToAPInt().getZExtValue();
+}
+
 double math::fmaToOdd(double a, double b, double c) {
   // The product of two 16-bit floats is exact, so only the sum has an error.
   double product = a * b;

@@ -20,6 +20,10 @@ double extendBFloat(uint32_t bits);
 uint32_t roundToHalf(double value);
 uint32_t roundToBFloat(double value);
 
+double extendFp8(uint32_t bits, llvm::APFloat::Semantics format);
+/// Saturates, and takes every NaN to 0x7F, as the device does.
+uint32_t roundToFp8(float value, llvm::APFloat::Semantics format);
+
 // These round to odd, after which one more rounding to a narrower type gives
 // what rounding the exact value would.
 

@@ -1,5 +1,6 @@
 //===- TranslateCalls.cpp - Translates intrinsics and libdevice calls -----===//
 
+#include "Math.h"
 #include "Translator.h"
 
 #include "llvm/IR/InlineAsm.h"
@@ -87,6 +88,41 @@ bool Translator::tryReduction(CallInst &inst) {
   return true;
 }
 
+bool Translator::tryFp8(CallInst &inst) {
+  auto extendPair = [&](APFloat::Semantics format) {
+    Scalars halves;
+    for (uint64_t shift : {0, 8}) {
+      Value *byte = builder.CreateTrunc(
+          builder.CreateLShr(getArgument(inst, 0), shift), builder.getInt8Ty());
+      halves.push_back(narrow(call(math::extendFp8, {byte, getEnum(format)}),
+                              builder.getHalfTy()));
+    }
+    values[&inst] = std::move(halves);
+    return true;
+  };
+  auto roundPair = [&](APFloat::Semantics format) {
+    Value *high =
+        call(math::roundToFp8, {getArgument(inst, 0), getEnum(format)});
+    Value *low =
+        call(math::roundToFp8, {getArgument(inst, 1), getEnum(format)});
+    values[&inst] = {builder.CreateTrunc(
+        builder.CreateOr(builder.CreateShl(high, 8), low), inst.getType())};
+    return true;
+  };
+  switch (inst.getIntrinsicID()) {
+  case Intrinsic::nvvm_e4m3x2_to_f16x2_rn:
+    return extendPair(APFloat::S_Float8E4M3FN);
+  case Intrinsic::nvvm_e5m2x2_to_f16x2_rn:
+    return extendPair(APFloat::S_Float8E5M2);
+  case Intrinsic::nvvm_ff_to_e4m3x2_rn:
+    return roundPair(APFloat::S_Float8E4M3FN);
+  case Intrinsic::nvvm_ff_to_e5m2x2_rn:
+    return roundPair(APFloat::S_Float8E5M2);
+  default:
+    return false;
+  }
+}
+
 bool Translator::tryOverflow(CallInst &inst) {
   if (!isa<WithOverflowInst>(inst))
     return false;
@@ -155,7 +191,7 @@ void Translator::visitCallInst(CallInst &inst) {
                tryBarrier(inst) || tryShuffle(inst, name) || tryVote(inst) ||
                tryWarpReduction(inst, name) || tryAsyncCopy(inst, name) ||
                tryTransactionBarrier(inst, name) || tryReduction(inst) ||
-               tryOverflow(inst)
+               tryOverflow(inst) || tryFp8(inst)
          : trySineAndCosine(inst, name) || trySetCondition(inst, name))
     return;
 

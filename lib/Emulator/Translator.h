@@ -145,6 +145,7 @@ private:
   bool tryControl(llvm::CallInst &inst);
   bool tryRegister(llvm::CallInst &inst, llvm::StringRef name);
   bool tryReduction(llvm::CallInst &inst);
+  bool tryFp8(llvm::CallInst &inst);
   bool tryOverflow(llvm::CallInst &inst);
   bool trySineAndCosine(llvm::CallInst &inst, llvm::StringRef name);
   bool trySetCondition(llvm::CallInst &inst, llvm::StringRef name);

@@ -1,6 +1,5 @@
 //===- ElementType.cpp - Element types' names and values, on the host -----===//
 //
-//
 // APFloat gives the same answers, and the tests hold this file to them, but it
 // is too slow to call for every element of a tensor.
 //
@@ -15,13 +14,6 @@
 
 namespace opk::types {
 namespace {
-
-int getExponentBits(ElementType type) {
-  assert(isFloat(type));
-  return getInfo(type).bits - 1 - getInfo(type).fractionBits;
-}
-
-int getBias(ElementType type) { return (1 << (getExponentBits(type) - 1)) - 1; }
 
 /// Whether the type is the leading bits of an f32, as bf16 is.
 bool isPrefixOfF32(ElementType type) {
@@ -39,7 +31,7 @@ int getExponent(ElementType type, double value) {
   auto exponentOf = [](double x) {
     return int(std::bit_cast<uint64_t>(x) >> 52 & 0x7ff) - 1023;
   };
-  return std::clamp(exponentOf(value), 1 - getBias(type),
+  return std::clamp(exponentOf(value), 1 - getExponentBias(type),
                     exponentOf(getLargest(type)));
 }
 
@@ -48,22 +40,23 @@ uint64_t encodeFields(ElementType type, double value) {
   int fractionBits = getInfo(type).fractionBits;
   uint64_t sign = uint64_t(std::signbit(value)) << (getBitWidth(type) - 1);
   if (!std::isfinite(value))
-    return sign | uint64_t(2 * getBias(type) + 1) << fractionBits |
+    return sign | (getLargestBits(type) + 1) |
            uint64_t(std::isnan(value)) << (fractionBits - 1);
   int exponent = getExponent(type, value);
   // A normal number's leading one carries into the exponent field.
   auto significand =
       uint64_t(std::abs(value) * powerOfTwo(fractionBits - exponent));
-  return sign | ((uint64_t(exponent + getBias(type) - 1) << fractionBits) +
-                 significand);
+  return sign |
+         ((uint64_t(exponent + getExponentBias(type) - 1) << fractionBits) +
+          significand);
 }
 
 double decodeFields(ElementType type, uint64_t bits) {
-  int fractionBits = getInfo(type).fractionBits, bias = getBias(type);
+  int fractionBits = getInfo(type).fractionBits, bias = getExponentBias(type);
   int allOnes = 2 * bias + 1, field = int(bits >> fractionBits) & allOnes;
   uint64_t one = uint64_t(1) << fractionBits, fraction = bits & (one - 1);
   double magnitude = fraction != 0 ? NAN : INFINITY;
-  if (field != allOnes)
+  if ((uint64_t(field) << fractionBits | fraction) <= getLargestBits(type))
     magnitude = double(field != 0 ? one + fraction : fraction) *
                 powerOfTwo(std::max(field, 1) - bias - fractionBits);
   return bits >> (getBitWidth(type) - 1) & 1 ? -magnitude : magnitude;
@@ -90,12 +83,13 @@ double getUlp(ElementType type, double value) {
 }
 
 double roundTo(ElementType type, double value) {
-  if (type == ElementType::F64 || !std::isfinite(value))
+  if (type == ElementType::F64 || std::isnan(value))
     return value;
   double ulp = getUlp(type, value);
   double rounded = std::rint(value / ulp) * ulp;
-  return std::abs(rounded) > getLargest(type) ? std::copysign(INFINITY, value)
-                                              : rounded;
+  if (std::abs(rounded) <= getLargest(type))
+    return rounded;
+  return std::copysign(hasInfinity(type) ? INFINITY : NAN, value);
 }
 
 uint64_t encodeFloat(ElementType type, double value) {

@@ -90,7 +90,8 @@ Tensor Tensor::random(TensorSpec spec, uint64_t seed) {
   Tensor tensor(std::move(spec));
   if (!isFloat(tensor.getType())) {
     for (int64_t i = 0; i < tensor.size(); ++i)
-      tensor.setBits(i, engine() % 40 - 20);
+      tensor.setBits(i,
+                     engine() % 40 - (isUnsigned(tensor.getType()) ? 0 : 20));
     return tensor;
   }
   for (int64_t i = 0; i < tensor.size(); i += 2) {
@@ -136,6 +137,8 @@ int64_t Tensor::getInteger(int64_t index) const {
   assert(!isFloat(spec.type));
   if (spec.type == ElementType::I1)
     return getBits(index) != 0;
+  if (isUnsigned(spec.type))
+    return int64_t(getBits(index));
   return llvm::SignExtend64(getBits(index), getBitWidth(spec.type));
 }
 

@@ -13,6 +13,7 @@ static const Rules &getRules() {
     Rules rules;
     addArithRules(rules);
     addMathRules(rules);
+    addOpkCastRule(rules);
     addOpkElementwiseRules(rules);
     addOpkIndexRules(rules);
     addOpkMatrixRules(rules);

@@ -107,6 +107,7 @@ private:
 
 void addArithRules(Rules &rules);
 void addMathRules(Rules &rules);
+void addOpkCastRule(Rules &rules);
 void addOpkElementwiseRules(Rules &rules);
 void addOpkIndexRules(Rules &rules);
 void addOpkMatrixRules(Rules &rules);

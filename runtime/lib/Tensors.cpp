@@ -16,6 +16,10 @@ static_assert(size_t(ElementType::MAX) + 1 ==
 #include "opk/Support/ElementTypes.def"
 
 static_assert(getInfo(types::ElementType::I1).dlpackCode == OPK_DL_BOOL);
+static_assert(getInfo(types::ElementType::F8E4M3FN).dlpackCode ==
+              OPK_DL_FLOAT8_E4M3FN);
+static_assert(getInfo(types::ElementType::F8E5M2).dlpackCode ==
+              OPK_DL_FLOAT8_E5M2);
 
 int64_t runtime::strideOf(const DLTensor &tensor, int axis) {
   int64_t dense = 1;

@@ -14,6 +14,7 @@ set(tests
     AlgorithmTest.cpp
     BroadcastGradientTest.cpp
     BufferedTest.cpp
+    CastTest.cpp
     ConditionalTest.cpp
     CopyTest.cpp
     DataErrorTest.cpp
@@ -46,6 +47,7 @@ set(tests
     ScheduleTest.cpp
     ShiftTest.cpp
     SoftmaxTest.cpp
+    StorageTypeTest.cpp
     StridedTest.cpp
     TrafficTest.cpp
     WhileTest.cpp

@@ -29,6 +29,11 @@ Glue convert(const std::string &name, ElementType to) {
   return {name + " %x : !t to " + result, {result}};
 }
 
+auto getArithTypes() {
+  return llvm::make_filter_range(host::allElementTypes,
+                                 std::not_fn(host::isStorageType));
+}
+
 /// Runs all of `ops` in one program, on every pair of special values and on
 /// random ones.
 void checkGlue(ElementType type, const std::vector<Glue> &ops) {
@@ -107,7 +112,7 @@ TEST_P(FloatGlue, ComparisonsAndConversions) {
   checkGlue(type, ops);
 
   ops.clear();
-  for (ElementType to : host::allElementTypes) {
+  for (ElementType to : getArithTypes()) {
     if (!isFloat(to))
       ops.insert(ops.end(),
                  {convert("arith.fptosi", to), convert("arith.fptoui", to)});
@@ -258,7 +263,7 @@ TEST_P(IntegerGlue, ComparisonsAndConversions) {
   checkGlue(type, ops);
 
   ops.clear();
-  for (ElementType to : host::allElementTypes) {
+  for (ElementType to : getArithTypes()) {
     if (isFloat(to))
       ops.insert(ops.end(),
                  {convert("arith.sitofp", to), convert("arith.uitofp", to)});

@@ -16,6 +16,8 @@ ROWS = [
         r'^OPK_ELEMENT_TYPE\([^"]*(.*)\)$', TABLE.read_text(), re.MULTILINE
     )
 ]
+STORAGE_ROWS = [row for row in ROWS if row.bits == "8" and row.compute != "I8"]
+ROWS = [row for row in ROWS if row not in STORAGE_ROWS]
 
 
 def test_the_names_are_the_tables():

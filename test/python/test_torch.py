@@ -32,6 +32,30 @@ def test_results_are_torchs_own(module, device):
     assert result.untyped_storage().resizable()
 
 
+@pytest.mark.parametrize(
+    "spelling, dtype",
+    [
+        ("ui8", torch.uint8),
+        ("f8E4M3FN", torch.float8_e4m3fn),
+        ("f8E5M2", torch.float8_e5m2),
+    ],
+)
+def test_storage_types(spelling, dtype, device):
+    wide, narrow = "tensor<?xf32>", f"tensor<?x{spelling}>"
+    casts = opk.compile(f"""
+        func.func @f(%x: {wide}, %y: {narrow}) -> ({narrow}, {wide}) {{
+          %narrow = opk.cast %x : ({wide}) -> {narrow}
+          %wide = opk.cast %y : ({narrow}) -> {wide}
+          return %narrow, %wide : {narrow}, {wide}
+        }}""")
+    x = torch.linspace(0, 255, 1000, device=device)
+    y = x.to(dtype)
+    narrowed, widened = casts.f(x, y)
+    assert narrowed.dtype == dtype
+    assert torch.equal(narrowed.view(torch.uint8), y.view(torch.uint8))
+    assert torch.equal(widened, y.float())
+
+
 def test_in_place(module, device):
     x = torch.ones(3, 8, device=device)
     assert module.add(x, torch.ones(8, device=device), out=x) is x

@@ -176,6 +176,22 @@ void addConversion(Generator &g) {
          {y});
 }
 
+/// Other recipes take no storage type, so a value of one is moved and cast
+/// back.
+void addElementCast(Generator &g) {
+  auto castTo = [&](const Value &x, ElementType to) {
+    return Op(g, "cast", {x}).drawFlag("saturate").emit({to, x.spec.shape});
+  };
+  Value x = g.choose(anyElements);
+  if (g.choices.oneIn(2)) {
+    x = castTo(x, g.choices.pick(Elements{UI8, F8E4M3FN, F8E5M2}));
+    if (g.choices.oneIn(3))
+      x = Op(g, "transpose", {x})
+              .emit({x.spec.type, Shape(llvm::reverse(x.spec.shape))});
+  }
+  castTo(x, g.choices.pick(anyElements));
+}
+
 void addCast(Generator &g) {
   Value x = g.choose(anyElements, 1);
   Shape declared = x.spec.shape;
@@ -223,6 +239,7 @@ Recipes getGlueRecipes() {
           {2, addComparison},
           {1, addSelect},
           {3, addConversion},
+          {3, addElementCast},
           {1, addCast},
           {1, addSplat}};
 }

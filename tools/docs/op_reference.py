@@ -13,6 +13,8 @@ KINDS = {
     "Opk_FloatTensor": "float",
     "Opk_NumberTensor": "number",
     "Opk_AnyTensor": "any",
+    "Opk_OrderedTensor": "number or storage",
+    "Opk_StoredTensor": "any or storage",
     "Opk_MaskTensor": "i1",
     "Opk_IndexTensor": "i32 or i64",
     "Opk_NumberAttr": "integer or f64",

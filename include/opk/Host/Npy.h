@@ -8,7 +8,8 @@
 namespace opk::host {
 
 /// Reads an array of `type`, in either byte order and either axis order. The
-/// format has no bf16, which travels as f32 values that bf16 holds exactly.
+/// format has no bf16 or fp8, which travel as f32 values that they hold
+/// exactly.
 llvm::Expected<Tensor> readNpy(llvm::StringRef path, ElementType type);
 
 /// Writes each tensor to its path. No file is replaced until all are written.

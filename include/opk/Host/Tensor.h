@@ -59,7 +59,8 @@ public:
   static Tensor fromFloats(TensorSpec spec, llvm::ArrayRef<double> values);
   static Tensor fromIntegers(TensorSpec spec, llvm::ArrayRef<int64_t> values);
 
-  /// Standard normal floats, integers in [-20, 20), or fair booleans.
+  /// Standard normal floats, integers in [-20, 20), unsigned ones below 40, or
+  /// fair booleans.
   static Tensor random(TensorSpec spec, uint64_t seed);
 
   const TensorSpec &getSpec() const { return spec; }
@@ -73,7 +74,7 @@ public:
   /// Keeps the low bits that the element type has room for.
   void setBits(int64_t index, uint64_t bits);
 
-  /// An integer element, sign-extended, except that an i1 is 0 or 1.
+  /// An integer element's value. That of an i1 is 0 or 1.
   int64_t getInteger(int64_t index) const;
 
   /// An element of any type, as the nearest f64.

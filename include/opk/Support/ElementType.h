@@ -25,7 +25,7 @@ inline constexpr ElementType allElementTypes[] = {
 };
 
 /// An `Integer` is signed. MLIR writes it as signless.
-enum class ElementKind : uint8_t { Bool, Integer, Float };
+enum class ElementKind : uint8_t { Bool, Integer, Unsigned, Float };
 
 /// A row of the table.
 struct ElementInfo {
@@ -65,6 +65,47 @@ constexpr bool isFloat(ElementType type) {
 }
 
 constexpr unsigned getBitWidth(ElementType type) { return getInfo(type).bits; }
+
+constexpr bool isUnsigned(ElementType type) {
+  return getInfo(type).kind == ElementKind::Unsigned;
+}
+
+/// Whether it is ui8 or an fp8: one that ops move, order, count and cast, but
+/// do no arithmetic on.
+constexpr bool isStorageType(ElementType type) {
+  return getBitWidth(type) == 8 && getInfo(type).computeType != type;
+}
+
+/// Of a float. Its highest exponent is otherwise for numbers too, and only the
+/// magnitude that is all ones is NaN.
+constexpr bool hasInfinity(ElementType type) {
+  return type != ElementType::F8E4M3FN;
+}
+
+constexpr int getExponentBits(ElementType type) {
+  return getInfo(type).bits - 1 - getInfo(type).fractionBits;
+}
+
+constexpr int getExponentBias(ElementType type) {
+  return (1 << (getExponentBits(type) - 1)) - 1;
+}
+
+/// The bits of a float's largest finite value. One more is what an overflow
+/// gives.
+constexpr uint64_t getLargestBits(ElementType type) {
+  uint64_t ones = (uint64_t(1) << (getBitWidth(type) - 1)) - 1;
+  return ones -
+         (uint64_t(1) << (hasInfinity(type) ? getInfo(type).fractionBits : 0));
+}
+
+/// The ends of an integer type's range.
+constexpr int64_t getMaxInteger(ElementType type) {
+  bool isSigned = getInfo(type).kind == ElementKind::Integer;
+  return int64_t((uint64_t(1) << (getBitWidth(type) - isSigned)) - 1);
+}
+constexpr int64_t getMinInteger(ElementType type) {
+  return getInfo(type).kind == ElementKind::Integer ? ~getMaxInteger(type) : 0;
+}
 
 /// The bytes that an element occupies: an i1 takes a whole one.
 constexpr unsigned getByteWidth(ElementType type) {

@@ -19,8 +19,21 @@ static bool isTensor(Value value) {
 
 static Type toBufferType(Type type) {
   auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? MemRefType::get(tensor.getShape(), tensor.getElementType())
+  return tensor ? MemRefType::get(tensor.getShape(),
+                                  getBitsType(tensor.getElementType()))
                 : type;
+}
+
+static void noteStorageTypes(func::FuncOp function) {
+  auto getElement = [](Type type) {
+    return TypeAttr::get(getElementTypeOrSelf(type));
+  };
+  for (auto [i, type] : llvm::enumerate(function.getArgumentTypes()))
+    if (hasStorageType(type))
+      function.setArgAttr(i, kernel::storageTypeName, getElement(type));
+  for (auto [i, type] : llvm::enumerate(function.getResultTypes()))
+    if (hasStorageType(type))
+      function.setResultAttr(i, kernel::storageTypeName, getElement(type));
 }
 
 /// The tensor that `tensor` is another name for, through ops of these kinds.
@@ -122,7 +135,8 @@ LogicalResult FunctionDecomposer::createBuffers(Operation *op) {
     FailureOr<Shape> shape = getShape(result);
     if (failed(shape))
       return failure();
-    Value buffer = plan::createBuffer(b, getElementTypeOrSelf(result), *shape);
+    Value buffer = plan::createBuffer(
+        b, getBitsType(getElementTypeOrSelf(result)), *shape);
     state.buffers[result] = strided.contains(result) && op->getNumRegions() == 0
                                 ? plan::createStridedView(b, buffer, *shape)
                                 : buffer;
@@ -236,8 +250,9 @@ LogicalResult FunctionDecomposer::convert(Operation *op) {
     auto contents = dyn_cast<DenseIntOrFPElementsAttr>(constant.getValue());
     if (!contents)
       return op->emitOpError("must hold a number or dense<...> elements");
-    state.buffers[first] =
-        plan::ConstantOp::create(b, toBufferType(first.getType()), contents);
+    state.buffers[first] = plan::ConstantOp::create(
+        b, toBufferType(first.getType()),
+        cast<DenseIntOrFPElementsAttr>(getBits(contents)));
     return success();
   }
 
@@ -326,7 +341,7 @@ LogicalResult FunctionDecomposer::convert(WhileOp op) {
     Value buffer = state.buffers.lookup(init);
     if (lookThrough(next) != argument) {
       Value first = std::exchange(
-          buffer, plan::createBuffer(b, getElementTypeOrSelf(init),
+          buffer, plan::createBuffer(b, getElementTypeOrSelf(buffer),
                                      plan::getExtents(b, buffer)));
       plan::CarryOp::create(b, first, buffer);
       allowOverwriting(next, buffer);
@@ -374,6 +389,7 @@ LogicalResult FunctionDecomposer::convert(WhileOp op) {
 
 LogicalResult FunctionDecomposer::run() {
   Block &body = function.front();
+  noteStorageTypes(function);
   eraseUnusedValues(function);
   state.computed = findComputedValues(function);
   state.buffers.clear();

@@ -9,6 +9,7 @@ using namespace mlir::opk;
 
 Decompositions::Decompositions() {
   addBroadcastGradients(*this);
+  addCast(*this);
   addElementwise(*this);
   addInverse(*this);
   addMatrixRank(*this);

@@ -4,6 +4,7 @@
 #define OPK_LIB_CONVERSION_OPKTOKERNEL_DECOMPOSITIONS_H
 
 #include "opk/Conversion/OpkToKernel/KernelBuilder.h"
+#include "opk/Dialect/Opk/IR/ElementTypes.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
 
@@ -31,6 +32,7 @@ private:
 
 // Each file of `Ops/` and `Algorithms/` adds its family of ops.
 void addBroadcastGradients(Decompositions &table);
+void addCast(Decompositions &table);
 void addElementwise(Decompositions &table);
 void addInverse(Decompositions &table);
 void addMatrixRank(Decompositions &table);
@@ -53,6 +55,11 @@ unsigned getDimension(auto op) {
 /// The bits of `x`, as an integer of its width.
 inline Expr getBits(Expr x) {
   return x.as(x.getBuilder().getIntegerType(getBitWidth(x.getType())));
+}
+
+/// A constant as buffers hold it.
+inline DenseElementsAttr getBits(DenseElementsAttr constant) {
+  return constant.bitcast(getBitsType(constant.getElementType()));
 }
 
 // Combiners for reductions. `min` and `max` are overloaded, so cannot be

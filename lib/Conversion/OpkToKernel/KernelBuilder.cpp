@@ -1,6 +1,7 @@
 //===- KernelBuilder.cpp - What decompositions are written with -----------===//
 
 #include "opk/Conversion/OpkToKernel/KernelBuilder.h"
+#include "opk/Dialect/Opk/IR/ElementTypes.h"
 
 #include "opk/Dialect/Plan/IR/PlanOps.h"
 
@@ -207,7 +208,12 @@ Expr KernelBuilder::loadBits(Value tensor, ArrayRef<Expr> at, Value condition) {
 
 Expr KernelBuilder::load(Value tensor, ArrayRef<Expr> at) {
   Expr element = loadBits(tensor, at);
-  return element.to(getComputeType(element.getType()));
+  Type type = getElementTypeOrSelf(tensor), wide = getComputeType(type);
+  if (!hasStorageType(type))
+    return element.to(wide);
+  return type.isInteger()
+             ? element.make<arith::ExtUIOp>(wide, element)
+             : element.make<kernel::ExtendFp8Op>(wide, element, type);
 }
 
 Point KernelBuilder::broadcastIndex(Value tensor, ArrayRef<Expr> point) {

@@ -48,10 +48,10 @@ static std::unique_ptr<format::SiteT> writeSite(StringRef op,
   return site;
 }
 
-static LogicalResult writeType(Type type, Location location,
-                               format::ValueT &value) {
-  std::optional<types::ElementType> element =
-      mlir::opk::findElementType(getElementTypeOrSelf(type));
+static LogicalResult writeType(Type type, TypeAttr storageType,
+                               Location location, format::ValueT &value) {
+  std::optional<types::ElementType> element = mlir::opk::findElementType(
+      storageType ? storageType.getValue() : getElementTypeOrSelf(type));
   if (!element)
     return emitError(location, "a module cannot hold the type ") << type;
   value.element = static_cast<format::ElementType>(*element);
@@ -69,7 +69,10 @@ static LogicalResult writeFunction(func::FuncOp function,
     format::ValueT &value = append(entry.arguments);
     value.strided =
         mlir::opk::isStridedArgument(function, argument.getArgNumber());
-    if (failed(writeType(argument.getType(), argument.getLoc(), value)))
+    auto storageType = function.getArgAttrOfType<TypeAttr>(
+        argument.getArgNumber(), kernel::storageTypeName);
+    if (failed(writeType(argument.getType(), storageType, argument.getLoc(),
+                         value)))
       return failure();
     value.shape_only =
         !value.is_scalar &&
@@ -97,8 +100,10 @@ static LogicalResult writeFunction(func::FuncOp function,
   }
   for (auto [i, shape] : llvm::enumerate(shapes)) {
     format::ValueT &value = append(entry.results);
-    if (failed(
-            writeType(function.getResultTypes()[i], function.getLoc(), value)))
+    auto storageType =
+        function.getResultAttrOfType<TypeAttr>(i, kernel::storageTypeName);
+    if (failed(writeType(function.getResultTypes()[i], storageType,
+                         function.getLoc(), value)))
       return failure();
     value.strided = mlir::opk::isStridedResult(function, i);
     llvm::transform(shape, std::back_inserter(value.extents), compute);

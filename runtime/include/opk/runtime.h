@@ -25,6 +25,9 @@ extern "C" {
 
 /// The DLPack type code of i1, which has 8 bits. DLPack 0.8 calls it kDLBool.
 #define OPK_DL_BOOL 6
+/// Those of fp8, which DLPack 1.1 calls kDLFloat8_e4m3fn and kDLFloat8_e5m2.
+#define OPK_DL_FLOAT8_E4M3FN 10
+#define OPK_DL_FLOAT8_E5M2 12
 
 /// The size of an error buffer, in bytes.
 #define OPK_ERROR_BUFFER_SIZE 16

@@ -13,6 +13,15 @@ def LowerWarpReducePass : Opk_FunctionPass<"opk-lower-warp-reduce"> {
   }];
 }
 
+def LowerFp8Pass : Opk_FunctionPass<"opk-lower-fp8"> {
+  let summary = "Lowers the conversions to and from fp8";
+  let description = [{
+    From sm_89 on, one instruction converts two elements. Older GPUs get the same
+    results from arithmetic on the bits.
+  }];
+  let options = [Opk_ChipOption];
+}
+
 def ChainLaunchesPass : Opk_FunctionPass<"opk-chain-launches"> {
   let summary = "Lets a launch start, and then wait, while the one before it runs";
   let description = [{

@@ -46,6 +46,8 @@ struct TargetInfo {
   bool hasClusters = false;
   /// Programmatic dependent launch (PDL).
   bool hasDependentLaunch = false;
+  /// Conversions to and from f8E4M3FN and f8E5M2.
+  bool hasFp8 = false;
   /// A PTX version to ask LLVM for, if the architecture implies too old a one.
   llvm::StringRef ptxFeature = "";
 };

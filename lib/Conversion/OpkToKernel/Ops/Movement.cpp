@@ -254,8 +254,8 @@ static void splat(tensor::SplatOp op, KernelBuilder &k) {
 
 static void splatConstant(arith::ConstantOp op, KernelBuilder &k) {
   Point at = k.over(k.shapeOf(op));
-  auto element =
-      cast<SplatElementsAttr>(op.getValue()).getSplatValue<TypedAttr>();
+  auto element = getBits(cast<DenseElementsAttr>(op.getValue()))
+                     .getSplatValue<TypedAttr>();
   k.store(op, at, k.host(arith::ConstantOp::create(k.getBuilder(), element)));
 }
 

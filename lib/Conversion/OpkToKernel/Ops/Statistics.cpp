@@ -131,21 +131,26 @@ static void histogram(HistogramOp op, KernelBuilder &k) {
 // kthvalue
 //===----------------------------------------------------------------------===//
 
-/// An unsigned number of the same width that is in the order of `x`, with every
-/// NaN last and the zeros equal.
-static Expr getOrderedBits(Expr x) {
+/// An unsigned number of the same width that is in the order of `x`, a stored
+/// element of `type`, with every NaN last and the zeros equal.
+static Expr getOrderedBits(Expr x, types::ElementType type) {
   Expr bits = getBits(x), sign = getLowest(bits);
   auto flip = [](Expr a, Expr mask) { return a.make<arith::XOrIOp>(a, mask); };
-  if (!x.isFloat())
-    return flip(bits, sign);
-  Expr key = flip(bits, (bits >> (getBitWidth(x.getType()) - 1)) | sign);
-  return select(isNan(x), -1, select(eq(x, 0), sign, key));
+  if (!isFloat(type))
+    return isUnsigned(type) ? bits : flip(bits, sign);
+  Expr key = flip(bits, (bits >> (getBitWidth(type) - 1)) | sign);
+  if (x.isFloat())
+    return select(isNan(x), -1, select(eq(x, 0), sign, key));
+  Expr magnitude = bits & getHighest(bits);
+  return select(magnitude > getLargestBits(type) + hasInfinity(type), -1,
+                select(eq(magnitude, 0), sign, key));
 }
 
 /// The same, in at least 32 bits.
-static Expr getKey(Expr x) {
-  unsigned width = std::max(x.getType().getIntOrFloatBitWidth(), 32U);
-  return extend(getOrderedBits(x), x.getBuilder().getIntegerType(width),
+static Expr getKey(Expr x, Value tensor) {
+  types::ElementType type = *findElementType(getElementTypeOrSelf(tensor));
+  unsigned width = std::max(getBitWidth(type), 32U);
+  return extend(getOrderedBits(x, type), x.getBuilder().getIntegerType(width),
                 /*isSigned=*/false);
 }
 
@@ -184,7 +189,8 @@ static void findKthValue(KthValueOp op, bool pads, KernelBuilder &k) {
   auto loadAt = [&](Expr position) {
     Point point = at;
     point[axis] = pads ? min(position, length - 1) : position;
-    Expr element = k.loadBits(op.getX(), point), key = getKey(element);
+    Expr element = k.loadBits(op.getX(), point),
+         key = getKey(element, op.getX());
     return std::pair(element, pads ? select(position < length, key, -1) : key);
   };
   auto [x, key] = loadAt(at[axis]);

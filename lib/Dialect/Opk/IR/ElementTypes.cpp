@@ -5,6 +5,7 @@
 #include "opk/Dialect/Opk/IR/OpkOps.h"
 
 #include "mlir/IR/Builders.h"
+#include "mlir/IR/TypeUtilities.h"
 
 namespace mlir::opk {
 
@@ -25,6 +26,17 @@ std::optional<ElementType> findElementType(Type type) {
     if (type == getMlirType(type.getContext(), candidate))
       return candidate;
   return std::nullopt;
+}
+
+bool hasStorageType(Type type) {
+  std::optional<ElementType> element =
+      findElementType(getElementTypeOrSelf(type));
+  return element && isStorageType(*element);
+}
+
+Type getBitsType(Type element) {
+  return hasStorageType(element) ? IntegerType::get(element.getContext(), 8)
+                                 : element;
 }
 
 Type getComputeType(Type element) {

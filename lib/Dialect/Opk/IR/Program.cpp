@@ -28,34 +28,40 @@ bool mlir::opk::isIntegerDivision(Operation *op) {
              FloorDivSIOp>(op);
 }
 
-/// Names the element types of one kind, or all of them, as in "i8, i32, i64".
+/// Names some of the element types, as in "i8, i32, i64".
 static std::string
-listElementTypes(std::optional<types::ElementKind> kind = std::nullopt) {
+listElementTypes(function_ref<bool(types::ElementType)> isWanted) {
   SmallVector<StringRef> names;
   for (types::ElementType type : types::allElementTypes)
-    if (!kind || kind == getInfo(type).kind)
+    if (isWanted(type))
       names.push_back(getInfo(type).name);
   return llvm::join(names, ", ");
 }
 
 /// Returns why `type` is not supported, or an empty string.
 static std::string getTypeFault(Type type) {
+  if (!isa<ShapedType>(type) && hasStorageType(type))
+    return "only a tensor may hold a storage type";
   if (type.isIndex() || findElementType(type))
     return "";
   Type element = getElementTypeOrSelf(type);
   bool isKnown = findElementType(element).has_value();
   if (!isKnown && element.isInteger() && !element.isSignlessInteger())
     return "integer types are written " +
-           listElementTypes(types::ElementKind::Integer) +
+           listElementTypes([](types::ElementType each) {
+             return getInfo(each).kind == types::ElementKind::Integer;
+           }) +
            ", and are signed; arith's extui, uitofp, divui and the like read "
-           "their bits as unsigned";
+           "their bits as unsigned, and a tensor may hold ui8";
   auto tensor = dyn_cast<RankedTensorType>(type);
   if (!isa<ShapedType>(type))
-    return "scalars must be " + listElementTypes() + " or index";
+    return "scalars must be " +
+           listElementTypes(std::not_fn(types::isStorageType)) + " or index";
   if (!tensor || tensor.getEncoding())
     return "values must be scalars or ranked tensors with no encoding";
   if (!isKnown)
-    return "elements must be one of " + listElementTypes();
+    return "elements must be one of " +
+           listElementTypes([](types::ElementType) { return true; });
   if (tensor.getRank() > maxRank)
     return "the highest rank is 8";
   uint64_t count = 1;
@@ -97,6 +103,11 @@ static LogicalResult verifyOp(Operation *op) {
       constant && !isa<IntegerAttr, FloatAttr, DenseIntOrFPElementsAttr>(
                       constant.getValue()))
     return op->emitOpError("must hold a number or dense<...> elements");
+  if (isUpstreamOp(op) && !isa<arith::BitcastOp, arith::SelectOp>(op))
+    for (Type type : {op->getOperand(0).getType(), op->getResult(0).getType()})
+      if (hasStorageType(type))
+        return op->emitOpError("does not take the storage type ")
+               << getElementTypeOrSelf(type) << "; convert with opk.cast";
   constexpr auto nearest = arith::RoundingMode::to_nearest_even;
   if (auto truncate = dyn_cast<arith::TruncFOp>(op);
       truncate && truncate.getRoundingmode().value_or(nearest) != nearest)
@@ -104,7 +115,23 @@ static LogicalResult verifyOp(Operation *op) {
   return success();
 }
 
+static LogicalResult
+verifyNoOwnAttributes(Operation *op, ArrayRef<NamedAttribute> attributes) {
+  for (NamedAttribute attribute : attributes)
+    if (attribute.getName().strref().starts_with("kernel."))
+      return op->emitError("the attribute ")
+             << attribute.getName() << " is the compiler's own";
+  return success();
+}
+
 static LogicalResult verifyEntryPoint(func::FuncOp function) {
+  SmallVector<DictionaryAttr> signature;
+  function.getAllArgAttrs(signature);
+  function.getAllResultAttrs(signature);
+  for (DictionaryAttr attributes : signature)
+    if (attributes &&
+        failed(verifyNoOwnAttributes(function, attributes.getValue())))
+      return failure();
   for (BlockArgument argument : function.getArguments())
     if (Type type = argument.getType();
         !isa<TensorType>(type) && !type.isInteger(64) && !type.isF64())
@@ -196,10 +223,8 @@ private:
 LogicalResult mlir::opk::verifyProgram(ModuleOp module) {
   if (failed(verifyValueTypes(module)))
     return failure();
-  for (NamedAttribute attribute : module->getAttrs())
-    if (attribute.getName().strref().starts_with("kernel."))
-      return module.emitError("the attribute ")
-             << attribute.getName() << " is the compiler's own";
+  if (failed(verifyNoOwnAttributes(module, module->getAttrs())))
+    return failure();
   for (Operation &op : module.getOps()) {
     auto function = dyn_cast<func::FuncOp>(op);
     if (!function)

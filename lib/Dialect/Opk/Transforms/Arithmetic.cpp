@@ -1,6 +1,7 @@
 //===- Arithmetic.cpp - A program's arith and math ops, on one element ----===//
 
 #include "opk/Dialect/Opk/Transforms/Arithmetic.h"
+#include "opk/Dialect/Opk/IR/ElementTypes.h"
 
 #include "opk/Dialect/Opk/IR/OpkOps.h"
 #include "opk/Dialect/Opk/IR/Program.h"
@@ -129,7 +130,7 @@ SmallVector<Expr> mlir::opk::applyToScalars(Operation *op,
   dropFlags(scalar);
   for (Value result : scalar->getResults()) {
     Type element = getElementTypeOrSelf(result);
-    result.setType(computes ? getComputeType(element) : element);
+    result.setType(computes ? getComputeType(element) : getBitsType(element));
   }
   return fold(b, scalar);
 }

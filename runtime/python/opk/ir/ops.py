@@ -42,6 +42,13 @@ def div(x: Tensor, y: Tensor, *, result: TensorType,
     return build_one("opk.div", [x, y], [result], {})
 
 
+def cast(x: Tensor, *, saturate: bool = False, result: TensorType,
+) -> Tensor:
+    """Converts each element to another type."""
+    named = {"saturate": unless(saturate, False)}
+    return build_one("opk.cast", [x], [result], named)
+
+
 def where(mask: Tensor, x: Tensor, y: Tensor, *, result: TensorType,
 ) -> Tensor:
     """Chooses between two tensors by a mask."""

@@ -13,7 +13,7 @@ from .extents import Extent
 class DType(enum.Enum):
     """An element type. Its name is NumPy's, and its value is MLIR's.
 
-    The members are the rows of the compiler's table, ElementTypes.def.
+    The members are the rows of ElementTypes.def, but for the storage types.
     """
 
     bool = "i1"

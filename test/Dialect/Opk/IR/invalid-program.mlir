@@ -21,6 +21,28 @@ func.func @element_type(%x: tensor<3xi16>) {
 
 // -----
 
+func.func @arithmetic_on_fp8(%x: tensor<3xf8E5M2>) {
+  // expected-error @below {{'arith.extf' op does not take the storage type 'f8E5M2'; convert with opk.cast}}
+  %y = arith.extf %x : tensor<3xf8E5M2> to tensor<3xf32>
+  return
+}
+
+// -----
+
+// expected-error @below {{unsupported type 'f8E5M2': only a tensor may hold a storage type}}
+func.func private @fp8_scalar(%x: f8E5M2) {
+  return
+}
+
+// -----
+
+// expected-error @below {{the attribute "kernel.storage_type" is the compiler's own}}
+func.func @disguised(%x: tensor<3xf32> {kernel.storage_type = ui8}) {
+  return
+}
+
+// -----
+
 // A type does not pass for another of its width.
 // expected-error @below {{unsupported type 'tensor<3xf8E3M4>': elements must be one of}}
 func.func @element_type_of_a_known_width(%x: tensor<3xf8E3M4>) {

@@ -43,6 +43,9 @@ namespace mlir::opk::kernel {
 /// On a module: a dictionary for each data error, with its op, location and
 /// message.
 constexpr llvm::StringLiteral dataErrorsName = "kernel.data_errors";
+/// On a function's argument or result that is a buffer of bytes: the storage
+/// type that its caller sees.
+constexpr llvm::StringLiteral storageTypeName = "kernel.storage_type";
 /// On a launch, and on the kernel made from it: the ops that it computes.
 constexpr llvm::StringLiteral labelName = "kernel.label";
 /// On the same: its schedule.

@@ -147,6 +147,25 @@ def Kernel_BroadcastIndexOp : Kernel_Op<"broadcast_index", [Pure]> {
   let hasFolder = 1;
 }
 
+def Kernel_Fp8Attr : TypeAttrOf<AnyTypeOf<[F8E4M3FN, F8E5M2]>>;
+
+class Kernel_Fp8Op<string mnemonic, Type from, Type to>
+    : Kernel_Op<mnemonic, [Pure] # ElementwiseMappable.traits> {
+  let arguments = (ins TypeOrValueSemanticsContainer<from, "scalar or vector">:$in, Kernel_Fp8Attr:$format);
+  let results = (outs TypeOrValueSemanticsContainer<to, "scalar or vector">:$out);
+  let assemblyFormat = "$in `,` $format attr-dict `:` type($in) `to` type($out)";
+}
+
+def Kernel_ExtendFp8Op : Kernel_Fp8Op<"extend_fp8", I8, F32> {
+  let summary = "The number whose bits a byte holds";
+  let description = "It is exact. No value in a kernel has an fp8 type.";
+}
+
+def Kernel_TruncateFp8Op : Kernel_Fp8Op<"truncate_fp8", F32, I8> {
+  let summary = "The bits of the nearest finite fp8";
+  let description = "It rounds to nearest even and saturates, as the hardware does. NaN gives 0x7F.";
+}
+
 def Kernel_OffsetOp : Kernel_Op<"offset", [Pure, AttrSizedOperandSegments]> {
   let summary = "Where a row or a column lies in a buffer";
   let description = [{

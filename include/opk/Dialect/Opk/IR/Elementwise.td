@@ -31,6 +31,31 @@ def Opk_DivOp : Opk_BinaryOp<"div", "quotient", [{Integer division truncates
     towards zero, where NumPy's `//` rounds down. Integer division by zero gives
     0 and a data error.}]>;
 
+def Opk_CastOp : Opk_Op<"cast"> {
+  let summary = "Converts each element to another type";
+  let description = [{
+    The result's type says which. A float result is rounded once, to nearest even. Past
+    its range comes infinity, or NaN in f8E4M3FN, which has no infinity. With `saturate`
+    the largest finite value comes instead, and an infinity becomes that too.
+
+    A float becomes an integer by truncating and clamping, and NaN gives 0. An integer
+    wraps in a narrower one, or clamps with `saturate`. As an i1, all but zero is true, and
+    true is 1 as a number.
+
+    ```mlir
+    %y = opk.cast %x {saturate = true} : (tensor<?x128xbf16>) -> tensor<?x128xf8E4M3FN>
+    ```
+  }];
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
+                       DefaultValuedAttr<BoolAttr, "false">:$saturate);
+  let results = (outs Opk_StoredTensor:$y);
+  let extraClassDefinition = [{
+    ::llvm::SmallVector<Shape> $cppClass::inferShapes(ShapeBuilder &shapes) {
+      return {shapes.broadcast(getOperation()->getOperands())};
+    }
+  }];
+}
+
 def Opk_WhereOp : Opk_Op<"where", [AllElementTypesMatch<["x", "y", "out"]>]> {
   let summary = "Chooses between two tensors by a mask";
   let description = [{
@@ -42,9 +67,9 @@ def Opk_WhereOp : Opk_Op<"where", [AllElementTypesMatch<["x", "y", "out"]>]> {
     ```
   }];
   let arguments = (ins Arg<Opk_MaskTensor, "True where `x` is taken">:$mask,
-                       Arg<Opk_AnyTensor, "The value where `mask` is true">:$x,
-                       Arg<Opk_AnyTensor, "The value elsewhere">:$y);
-  let results = (outs Opk_AnyTensor:$out);
+                       Arg<Opk_StoredTensor, "The value where `mask` is true">:$x,
+                       Arg<Opk_StoredTensor, "The value elsewhere">:$y);
+  let results = (outs Opk_StoredTensor:$out);
   let hasFolder = 1;
 }
 

@@ -43,7 +43,7 @@ class Opk_WindowOp<string mnemonic, dag tensors, string tensorFormat,
 def Opk_Shift : Arg<Optional<Opk_TensorOf<[I64]>>, "How far the window moves along each of `axes`">;
 
 def Opk_SliceOp : Opk_WindowOp<"slice",
-    (ins Arg<Opk_AnyTensor, "The input">:$x, Opk_Shift:$shift), "$x", ["x", "y"], ["shift"]> {
+    (ins Arg<Opk_StoredTensor, "The input">:$x, Opk_Shift:$shift), "$x", ["x", "y"], ["shift"]> {
   let summary = "A window of a tensor";
   let description = [{
     Takes `start:end:step` along each of `axes`, as Python does. A negative bound
@@ -62,12 +62,12 @@ def Opk_SliceOp : Opk_WindowOp<"slice",
         : (tensor<4x?xf32>, i64) -> tensor<4x?xf32>
     ```
   }];
-  let results = (outs Opk_AnyTensor:$y);
+  let results = (outs Opk_StoredTensor:$y);
 }
 
 def Opk_SliceGradOp : Opk_WindowOp<"slice_grad",
-    (ins Opk_ShapeOf<Opk_AnyTensor, "The forward op's input">:$x,
-         Arg<Opk_AnyTensor, "The gradient of its result">:$dy), "$x `,` $dy",
+    (ins Opk_ShapeOf<Opk_StoredTensor, "The forward op's input">:$x,
+         Arg<Opk_StoredTensor, "The gradient of its result">:$dy), "$x `,` $dy",
     ["x", "dy", "dx"]> {
   let summary = "The gradient of `opk.slice`";
   let description = [{
@@ -78,13 +78,13 @@ def Opk_SliceGradOp : Opk_WindowOp<"slice_grad",
         : (tensor<3x8xf32>, tensor<8xf32>) -> tensor<3x8xf32>
     ```
   }];
-  let results = (outs Opk_AnyTensor:$dx);
+  let results = (outs Opk_StoredTensor:$dx);
   let extraClassDeclaration = windowMethods # Opk_ShapeOnly<"operand == 0">.text;
 }
 
 def Opk_SetValueOp : Opk_WindowOp<"set_value",
-    (ins Arg<Opk_AnyTensor, "The input">:$x,
-         Arg<Opk_AnyTensor, "What the window is set to">:$value,
+    (ins Arg<Opk_StoredTensor, "The input">:$x,
+         Arg<Opk_StoredTensor, "What the window is set to">:$value,
          Opk_Shift:$shift), "$x `,` $value", ["x", "value", "y"], ["shift"]> {
   let summary = "A tensor with one window replaced";
   let description = [{
@@ -98,7 +98,7 @@ def Opk_SetValueOp : Opk_WindowOp<"set_value",
         : (tensor<?x16xf32>, tensor<f32>) -> tensor<?x16xf32>
     ```
   }];
-  let results = (outs Opk_AnyTensor:$y);
+  let results = (outs Opk_StoredTensor:$y);
 }
 
 //===----------------------------------------------------------------------===//
@@ -112,9 +112,9 @@ def Opk_ExpandAsOp : Opk_Op<"expand_as", [AllElementTypesMatch<["x", "y"]>]> {
     %y = opk.expand_as %x, %like : (tensor<?x1xf32>, tensor<?x?xi1>) -> tensor<?x?xf32>
     ```
   }];
-  let arguments = (ins Arg<Opk_AnyTensor, "The input">:$x,
-                       Opk_ShapeOf<Opk_AnyTensor, "A tensor of any element type">:$like);
-  let results = (outs Opk_AnyTensor:$y);
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
+                       Opk_ShapeOf<Opk_StoredTensor, "A tensor of any element type">:$like);
+  let results = (outs Opk_StoredTensor:$y);
   let extraClassDeclaration = Opk_ShapeOnly<"operand == 1">.text;
 }
 
@@ -143,10 +143,10 @@ def Opk_ExpandOp : Opk_Op<"expand", [AllElementTypesMatch<["x", "y"]>]> {
     %y = opk.expand %x {shape = [2, 1, 6]} : (tensor<3x1xf32>) -> tensor<2x3x6xf32>
     ```
   }];
-  let arguments = (ins Arg<Opk_AnyTensor, "The input">:$x,
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
                        Opk_HostIntegers<"shape">:$dynamic_shape,
                        OptionalAttr<I64ArrayAttr>:$shape);
-  let results = (outs Opk_AnyTensor:$y);
+  let results = (outs Opk_StoredTensor:$y);
   let assemblyFormat = Opk_Format<"$x", ["shape"]>.text;
 }
 
@@ -160,10 +160,10 @@ def Opk_TileOp : Opk_Op<"tile", [AllElementTypesMatch<["x", "y"]>]> {
     %y = opk.tile %x {repeats = [2, 1, 3]} : (tensor<?x4xi32>) -> tensor<2x?x12xi32>
     ```
   }];
-  let arguments = (ins Arg<Opk_AnyTensor, "The input">:$x,
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
                        Opk_HostIntegers<"repeats">:$dynamic_repeats,
                        OptionalAttr<I64ArrayAttr>:$repeats);
-  let results = (outs Opk_AnyTensor:$y);
+  let results = (outs Opk_StoredTensor:$y);
   let assemblyFormat = Opk_Format<"$x", ["repeats"]>.text;
 }
 
@@ -196,10 +196,10 @@ def Opk_ReshapeOp : Opk_Op<"reshape", [AllElementTypesMatch<["x", "y"]>]> {
     %y = opk.reshape %x {shape = [-1, 32]} : (tensor<?x4x8xf16>) -> tensor<?x32xf16>
     ```
   }];
-  let arguments = (ins Arg<Opk_AnyTensor, "The input">:$x,
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
                        Opk_HostIntegers<"shape">:$dynamic_shape,
                        OptionalAttr<I64ArrayAttr>:$shape);
-  let results = (outs Opk_AnyTensor:$y);
+  let results = (outs Opk_StoredTensor:$y);
   let assemblyFormat = Opk_Format<"$x", ["shape"]>.text;
 }
 
@@ -213,8 +213,8 @@ def Opk_TransposeOp : Opk_Op<"transpose", [AllElementTypesMatch<["x", "y"]>]> {
     %y = opk.transpose %x {perm = [0, 2, 1]} : (tensor<?x4x8xf32>) -> tensor<?x8x4xf32>
     ```
   }];
-  let arguments = (ins Arg<Opk_AnyTensor, "The input">:$x, OptionalAttr<I64ArrayAttr>:$perm);
-  let results = (outs Opk_AnyTensor:$y);
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x, OptionalAttr<I64ArrayAttr>:$perm);
+  let results = (outs Opk_StoredTensor:$y);
   let extraClassDeclaration = [{
     /// For each dimension of the result, that of `x`, counted from the start.
     SmallVector<unsigned> getSourceDimensions();
@@ -237,10 +237,10 @@ def Opk_GatherOp : Opk_Op<"gather", [AllElementTypesMatch<["x", "y"]>]> {
     %y = opk.gather %table, %ids : (tensor<1000x64xf16>, tensor<?x?xi64>) -> tensor<?x?x64xf16>
     ```
   }];
-  let arguments = (ins Arg<Opk_AnyTensor, "The input">:$x,
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
                        Arg<Opk_IndexTensor, "Which entries to take">:$indices,
                        DefaultValuedAttr<I64Attr, "0">:$axis);
-  let results = (outs Opk_AnyTensor:$y);
+  let results = (outs Opk_StoredTensor:$y);
 }
 
 def Opk_OneHotOp : Opk_Op<"one_hot"> {

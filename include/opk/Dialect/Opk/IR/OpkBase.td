@@ -54,6 +54,9 @@ class Opk_TensorOf<list<Type> types>
 def Opk_FloatTensor : Opk_TensorOf<Opk_Floats>;
 def Opk_NumberTensor : Opk_TensorOf<Opk_Numbers>;
 def Opk_AnyTensor : Opk_TensorOf<!listconcat(Opk_Numbers, [I8, I1])>;
+defvar Opk_StorageTypes = [UI8, F8E4M3FN, F8E5M2];
+def Opk_OrderedTensor : Opk_TensorOf<!listconcat(Opk_Numbers, Opk_StorageTypes)>;
+def Opk_StoredTensor : Opk_TensorOf<!listconcat(Opk_Numbers, [I8, I1], Opk_StorageTypes)>;
 def Opk_MaskTensor : Opk_TensorOf<[I1]>;
 
 def Opk_IndexTensor : Opk_TensorOf<[I32, I64]>;

@@ -10,7 +10,7 @@ include "opk/Dialect/Opk/IR/OpkBase.td"
 class Opk_RegionOp<string mnemonic> : Op<Opk_Dialect, mnemonic,
     [RecursiveMemoryEffects, SingleBlock, OpAsmOpInterface,
      DeclareOpInterfaceMethods<Opk_ShapeRule>]> {
-  let results = (outs Variadic<Opk_AnyTensor>:$results);
+  let results = (outs Variadic<Opk_StoredTensor>:$results);
   let hasVerifier = 1;
   let extraClassDeclaration = [{
     /// So that `call` needs no prefix, as in a function's own body.
@@ -78,7 +78,7 @@ def Opk_WhileOp : Opk_RegionOp<"while"> {
     }
     ```
   }];
-  let arguments = (ins Arg<Variadic<Opk_AnyTensor>, "The first carried values">:$inits);
+  let arguments = (ins Arg<Variadic<Opk_StoredTensor>, "The first carried values">:$inits);
   // Each has an argument for each carried value.
   let regions = (region SizedRegion<1>:$condRegion, SizedRegion<1>:$bodyRegion);
   let hasCustomAssemblyFormat = 1;
@@ -98,7 +98,7 @@ def Opk_YieldOp : Op<Opk_Dialect, "yield",
     }
     ```
   }];
-  let arguments = (ins Arg<Variadic<Opk_AnyTensor>, "What the region gives">:$values);
+  let arguments = (ins Arg<Variadic<Opk_StoredTensor>, "What the region gives">:$values);
   let assemblyFormat = "attr-dict ($values^ `:` type($values))?";
 }
 

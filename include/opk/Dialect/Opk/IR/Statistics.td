@@ -28,7 +28,7 @@ def Opk_HistogramOp : Opk_Op<"histogram", [AttrSizedOperandSegments]> {
         : (tensor<?x?xf32>, i64) -> tensor<?xi64>
     ```
   }];
-  let arguments = (ins Arg<Opk_NumberTensor, "The input">:$x,
+  let arguments = (ins Arg<Opk_OrderedTensor, "The input">:$x,
                        Opk_HostInteger<"bins">:$dynamic_bins,
                        Opk_HostNumber<"min">:$dynamic_min,
                        Opk_HostNumber<"max">:$dynamic_max,
@@ -59,12 +59,12 @@ def Opk_KthValueOp : Opk_Op<"kthvalue", [AllElementTypesMatch<["x", "values"]>]>
         : (tensor<?x?xf16>, i64) -> (tensor<?xf16>, tensor<?xi64>)
     ```
   }];
-  let arguments = (ins Arg<Opk_NumberTensor, "The input">:$x,
+  let arguments = (ins Arg<Opk_OrderedTensor, "The input">:$x,
                        Opk_HostInteger<"k">:$dynamic_k,
                        OptionalAttr<I64Attr>:$k,
                        DefaultValuedAttr<I64Attr, "-1">:$axis,
                        DefaultValuedAttr<BoolAttr, "false">:$keepdim);
-  let results = (outs Opk_NumberTensor:$values, Opk_TensorOf<[I64]>:$indices);
+  let results = (outs Opk_OrderedTensor:$values, Opk_TensorOf<[I64]>:$indices);
   let assemblyFormat = Opk_Format<"$x", ["k"]>.text;
   let extraClassDeclaration = [{
     /// `k`, as an index.
