@@ -19,6 +19,7 @@ static const Rules &getRules() {
     addOpkMatrixRules(rules);
     addOpkMovementRules(rules);
     addOpkNormRules(rules);
+    addOpkRandomRules(rules);
     addOpkReductionRules(rules);
     addOpkStatisticsRules(rules);
     addTensorRules(rules);
@@ -98,6 +99,17 @@ host::Tensor Evaluation::getScalar(mlir::Attribute attribute,
   return host::Tensor::fromIntegers(
       {ElementType::I64, {}},
       attribute ? llvm::cast<mlir::IntegerAttr>(attribute).getInt() : fallback);
+}
+
+Shape Evaluation::getList(mlir::ArrayAttr attribute,
+                          mlir::ValueRange scalars) const {
+  Shape list;
+  if (attribute)
+    for (auto entry : attribute.getAsRange<mlir::IntegerAttr>())
+      list.push_back(entry.getInt());
+  for (mlir::Value scalar : scalars)
+    list.push_back((*this)[scalar].getTensor().getInteger(0));
+  return list;
 }
 
 Error Evaluation::allocateEach(ArrayRef<ArrayRef<int64_t>> shapes) {

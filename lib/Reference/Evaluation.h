@@ -59,6 +59,8 @@ public:
                      int64_t fallback = 0) const {
     return getScalar(attribute, operand, fallback).getInteger(0);
   }
+  /// The same for a list of integers.
+  Shape getList(mlir::ArrayAttr attribute, mlir::ValueRange scalars = {}) const;
 
   /// Makes the results, one for each shape, and fills them with zeros.
   Error allocateEach(ArrayRef<ArrayRef<int64_t>> shapes);
@@ -113,6 +115,7 @@ void addOpkIndexRules(Rules &rules);
 void addOpkMatrixRules(Rules &rules);
 void addOpkMovementRules(Rules &rules);
 void addOpkNormRules(Rules &rules);
+void addOpkRandomRules(Rules &rules);
 void addOpkReductionRules(Rules &rules);
 void addOpkStatisticsRules(Rules &rules);
 void addTensorRules(Rules &rules);

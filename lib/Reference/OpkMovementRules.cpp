@@ -13,17 +13,6 @@ namespace {
 namespace ops = mlir::opk;
 
 /// A list that is given as an attribute or as host scalars.
-Shape getList(const Evaluation &evaluation, mlir::ArrayAttr attribute,
-              mlir::ValueRange operands = {}) {
-  Shape list;
-  if (attribute)
-    for (auto entry : attribute.getAsRange<mlir::IntegerAttr>())
-      list.push_back(entry.getInt());
-  for (mlir::Value operand : operands)
-    list.push_back(evaluation[operand].getTensor().getInteger(0));
-  return list;
-}
-
 Shape padWithOnes(ArrayRef<int64_t> shape, size_t rank) {
   Shape padded(rank - std::min(rank, shape.size()), 1);
   llvm::append_range(padded, shape);
@@ -102,10 +91,10 @@ Expected<Window> findWindow(Op op, const Evaluation &evaluation) {
   for (int64_t extent : window.whole)
     window.spans.push_back({extent, 0, 1, extent});
 
-  Shape axes = getList(evaluation, op.getAxes());
-  Shape starts = getList(evaluation, op.getStartsAttr(), op.getDynamicStarts());
-  Shape ends = getList(evaluation, op.getEndsAttr(), op.getDynamicEnds());
-  Shape steps = getList(evaluation, op.getStepsAttr(), op.getDynamicSteps());
+  Shape axes = evaluation.getList(op.getAxes());
+  Shape starts = evaluation.getList(op.getStartsAttr(), op.getDynamicStarts());
+  Shape ends = evaluation.getList(op.getEndsAttr(), op.getDynamicEnds());
+  Shape steps = evaluation.getList(op.getStepsAttr(), op.getDynamicSteps());
   steps.resize(axes.size(), 1);
   for (auto [axis, start, end, step] :
        llvm::zip_equal(axes, starts, ends, steps)) {
@@ -113,7 +102,7 @@ Expected<Window> findWindow(Op op, const Evaluation &evaluation) {
       return makeError("the step along axis {0} is 0", axis);
     window[axis] = getSpan(window[axis].length, start, end, step);
   }
-  for (int64_t axis : getList(evaluation, op.getDecreaseAxesAttr())) {
+  for (int64_t axis : evaluation.getList(op.getDecreaseAxesAttr())) {
     if (window[axis].length != 1)
       return makeError("the decreased axis {0} has length {1}", axis,
                        window[axis].length);
@@ -129,7 +118,7 @@ Expected<Window> findShiftedWindow(Op op, Evaluation &evaluation) {
   const BoundedTensor *shift = evaluation.find(op.getShift());
   if (!window || !shift)
     return window;
-  Shape axes = getList(evaluation, op.getAxes());
+  Shape axes = evaluation.getList(op.getAxes());
   if (shift->size() != std::ssize(axes))
     return makeError("shift has {0} elements for {1} axes", shift->size(),
                      axes.size());
@@ -252,7 +241,7 @@ Error expandAsGrad(ops::ExpandAsGradOp op, Evaluation &evaluation) {
 Error expand(ops::ExpandOp op, Evaluation &evaluation) {
   const BoundedTensor &x = evaluation[op.getX()];
   Shape shape =
-      padWithOnes(getList(evaluation, op.getShapeAttr(), op.getDynamicShape()),
+      padWithOnes(evaluation.getList(op.getShapeAttr(), op.getDynamicShape()),
                   x.getShape().size());
   for (auto [own, extent] :
        llvm::zip_first(llvm::reverse(x.getShape()), llvm::reverse(shape)))
@@ -266,7 +255,7 @@ Error expand(ops::ExpandOp op, Evaluation &evaluation) {
 template <typename Op>
 Expected<Shape> findTiledShape(Op op, const Evaluation &evaluation) {
   Shape repeats =
-      getList(evaluation, op.getRepeatsAttr(), op.getDynamicRepeats());
+      evaluation.getList(op.getRepeatsAttr(), op.getDynamicRepeats());
   Shape shape = padWithOnes(evaluation[op.getX()].getShape(), repeats.size());
   for (auto [count, extent] :
        llvm::zip_first(llvm::reverse(repeats), llvm::reverse(shape)))
@@ -307,7 +296,7 @@ std::optional<int64_t> multiply(ArrayRef<int64_t> shape) {
 
 Error reshape(ops::ReshapeOp op, Evaluation &evaluation) {
   const BoundedTensor &x = evaluation[op.getX()];
-  Shape given = getList(evaluation, op.getShapeAttr(), op.getDynamicShape());
+  Shape given = evaluation.getList(op.getShapeAttr(), op.getDynamicShape());
   Shape shape = given;
   if (int64_t *inferred = llvm::find(shape, -1); inferred != shape.end()) {
     *inferred = 1;
@@ -323,7 +312,7 @@ Error reshape(ops::ReshapeOp op, Evaluation &evaluation) {
 Error transpose(ops::TransposeOp op, Evaluation &evaluation) {
   const BoundedTensor &x = evaluation[op.getX()];
   View view, dense(x.getShape());
-  Shape perm = getList(evaluation, op.getPermAttr());
+  Shape perm = evaluation.getList(op.getPermAttr());
   for (int64_t axis = std::ssize(dense.shape); !op.getPermAttr() && axis-- > 0;)
     perm.push_back(axis);
   for (int64_t given : perm) {

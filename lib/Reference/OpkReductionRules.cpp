@@ -63,6 +63,21 @@ Error forEachLine(Op op, Evaluation &evaluation,
   });
 }
 
+Error cumSum(ops::CumSumOp op, Evaluation &evaluation) {
+  const BoundedTensor &x = evaluation[op.getX()];
+  bool isExclusive = op.getExclusive();
+  return forEachLine(op, evaluation, [&](ArrayRef<int64_t> line) {
+    Sum sum;
+    for (int64_t i : line) {
+      if (!isExclusive)
+        sum.addElement(x, i);
+      sum.store(evaluation.getResult(), i);
+      if (isExclusive)
+        sum.addElement(x, i);
+    }
+  });
+}
+
 Error cumProd(ops::CumProdOp op, Evaluation &evaluation) {
   const BoundedTensor &x = evaluation[op.getX()];
   bool isExclusive = op.getExclusive();
@@ -423,6 +438,7 @@ void addOpkReductionRules(Rules &rules) {
   rules.add(reduceSum);
   rules.add(reduceMean);
   rules.add(reduceProd);
+  rules.add(cumSum);
   rules.add(cumProd);
   rules.add(cumProdGrad);
   rules.add(reduceExtreme<ops::ReduceMinOp, least>);

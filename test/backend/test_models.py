@@ -14,9 +14,9 @@ from model_bench.step import check_case
 def test_agrees_with_eager_as_closely_as_inductor_does(name, variant, device, request):
     if variant == "graphs" and device == "cpu":
         pytest.skip("CUDA graphs need a GPU")
-    is_slow = variant == "dynamic" and name in ("llama", "qwen3", "bert")
+    is_slow = variant != "static" and name in ("llama", "qwen3", "bert")
     if is_slow and not request.config.getoption("--all"):
-        pytest.skip("it takes minutes to compile: give --all")
+        pytest.skip("it is slow to compile, and gpt2 has the variant too: give --all")
     setup = Setup(device, variant=variant)
     assert check_case(CASES[name], setup, {"emulate": True}) == []
     assert opk.report().claimed

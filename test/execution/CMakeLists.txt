@@ -17,6 +17,7 @@ set(tests
     CastTest.cpp
     ConditionalTest.cpp
     CopyTest.cpp
+    CumSumTest.cpp
     DataErrorTest.cpp
     DenormalTest.cpp
     FiniteDifferenceTest.cpp
@@ -39,6 +40,7 @@ set(tests
     PNormTest.cpp
     PreparedTest.cpp
     ProgramTest.cpp
+    RandomBitsTest.cpp
     ReductionTest.cpp
     RefusalTest.cpp
     RmsNormTest.cpp

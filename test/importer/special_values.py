@@ -327,6 +327,13 @@ TABLE = [
     *onnx(
         "ArgMax ArgMin", rows, NUMBERS, "r = {} <axis = 1, select_last_index = 1> (x)"
     ),
+    *onnx(
+        "CumSum",
+        any_rows,
+        NUMBERS,
+        "a = Constant <value_int = 1> () r = {}(x, a)",
+        any_zero=True,
+    ),
     *onnx("CumProd", any_rows, NUMBERS, "a = Constant <value_int = 1> () r = {}(x, a)"),
     # ONNX: shapes and data movement
     *onnx("Shape Size Transpose Flatten EyeLike Trilu", any_rows, BITS),

@@ -23,12 +23,12 @@ DATA = Path(onnx.__file__).parent / "backend/test/data/node"
 REQUIRED = {
     *("PRelu", "LayerNormalization", "Gelu", "ReduceLogSumExp", "ReduceL1"),
     *("ReduceL2", "ReduceProd", "ReduceMin", "ReduceMax", "Tile", "Expand", "Slice"),
-    *("OneHot", "Range", "EyeLike", "CumProd", "If", "Loop"),
+    *("OneHot", "Range", "EyeLike", "CumSum", "CumProd", "If", "Loop"),
 }
 
 # The inputs that decide a shape, and so are bound at import.
 BOUND = {
-    "Reduce.*|Tile|Expand|Reshape|Squeeze|Unsqueeze|Split|OneHot|CumProd": [1],
+    "Reduce.*|Tile|Expand|Reshape|Squeeze|Unsqueeze|Split|OneHot|Cum.*": [1],
     "ConstantOfShape": [0],
     "Dropout": [2],
     "Loop": [0, 1],

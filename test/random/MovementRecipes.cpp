@@ -277,13 +277,21 @@ void addEye(Generator &g) {
       .emit(spec);
 }
 
+void addRandomBits(Generator &g) {
+  Shape shape = drawMatchingShape(g, 1 + g.choices.below(3));
+  Op(g, "random_bits", {g.obtain({I64, {2}})})
+      .giveList("shape", shape)
+      .emit({I32, shape});
+}
+
 } // namespace
 
 Recipes getMovementRecipes() {
   return {{6, addSlice},        {6, addWindowWrite}, {2, addExpandAs},
           {3, addExpandAsGrad}, {2, addExpand},      {4, addTile},
           {5, addReshape},      {6, addTranspose},   {4, addGather},
-          {2, addOneHot},       {2, addRange},       {2, addEye}};
+          {2, addOneHot},       {2, addRange},       {2, addEye},
+          {2, addRandomBits}};
 }
 
 } // namespace opk::tester

@@ -188,6 +188,13 @@ void addLayerNormGrad(Generator &g) {
 // Scans, counts and matrices
 //===----------------------------------------------------------------------===//
 
+void addCumSum(Generator &g) {
+  Value x = g.choose(numbers, 1);
+  Op op(g, "cumsum", {x});
+  op.set("axis", g.spellAxis(drawAxis(g, x), x.getRank()));
+  op.drawFlag("exclusive").drawFlag("reverse").emit(x.spec);
+}
+
 void addCumProd(Generator &g) {
   Value x = chooseFactors(g, numbers);
   Op op(g, "cumprod", {x});
@@ -256,7 +263,7 @@ Recipes getReductionRecipes() {
           {3, addRmsNorm},       {4, addLayerNorm},
           {3, addLayerNormGrad}, {5, addCumProd},
           {3, addHistogram},     {2, addInverse},
-          {2, addMatrixRank}};
+          {2, addMatrixRank},    {4, addCumSum}};
 }
 
 } // namespace opk::tester

@@ -17,6 +17,7 @@ Decompositions::Decompositions() {
   addNorms(*this);
   addPNorms(*this);
   addProducts(*this);
+  addRandom(*this);
   addReductions(*this);
   addStatistics(*this);
 }

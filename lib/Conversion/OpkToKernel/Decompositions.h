@@ -40,6 +40,7 @@ void addMovement(Decompositions &table);
 void addNorms(Decompositions &table);
 void addPNorms(Decompositions &table);
 void addProducts(Decompositions &table);
+void addRandom(Decompositions &table);
 void addReductions(Decompositions &table);
 void addStatistics(Decompositions &table);
 

@@ -126,7 +126,30 @@ static void softmax(SoftmaxOp op, KernelBuilder &k) {
   k.store(op.getY(), at, power * approx::reciprocal(total));
 }
 
+/// Adds two sums that each keep what they have rounded away, by Knuth's TwoSum.
+static SmallVector<Expr> addCompensated(ArrayRef<Expr> v) {
+  Expr sum = v[0] + v[2], second = sum - v[0];
+  Expr lost = ((v[0] - (sum - second)) + (v[2] - second)) + (v[1] + v[3]);
+  // An infinite sum has lost nothing.
+  lost = select(isNan(lost), 0, lost);
+  Expr rounded = sum + lost;
+  return {rounded, lost - (rounded - sum)};
+}
+
+static SmallVector<Expr> addIntegers(ArrayRef<Expr> v) { return {v[0] + v[1]}; }
+
+/// One thread may add up a whole row, where a plain sum of floats would drift.
+static void cumSum(CumSumOp op, KernelBuilder &k) {
+  Point at = k.overRows(op.getX(), op.getAxisAttr());
+  Expr x = k.load(op.getX(), at), zero = x.like(0);
+  Expr before = x.isFloat() ? k.scan({x, x.like(-0.0)}, {zero, zero},
+                                     op.getReverse(), addCompensated)[0]
+                            : k.scan(x, zero, op.getReverse(), addIntegers)[0];
+  k.store(op.getY(), at, op.getExclusive() ? before : before + x);
+}
+
 void mlir::opk::addReductions(Decompositions &table) {
+  table.add(cumSum);
   table.add(reduction<ReduceSumOp, sum>);
   table.add(reduction<ReduceMeanOp, mean>);
   table.add(reduction<ReduceAnyOp, anyOf, /*Widens=*/false>);

@@ -266,6 +266,14 @@ def rms_norm(x: Tensor, *, scale: Tensor | None = None, epsilon: Number | None =
     return build_one("opk.rms_norm", [x], [result], named)
 
 
+def random_bits(state: Tensor, *, shape: Sequence[Integer] | None = None,
+        result: TensorType,
+) -> Tensor:
+    """Random words, as a pure function of a seed and an offset."""
+    named = {"shape": shape}
+    return build_one("opk.random_bits", [state], [result], named)
+
+
 def reduce_sum(x: Tensor, *, axes: Sequence[int] | None = None, keepdim: bool = False,
         result: TensorType,
 ) -> Tensor:
@@ -388,6 +396,15 @@ def while_(inits: Sequence[Tensor], cond_region: Region, body_region: Region, *,
 ) -> tuple[Tensor, ...]:
     """Repeats a region for as long as the device decides."""
     return build("opk.while", [*inits], results, {}, [cond_region, body_region])
+
+
+def cumsum(x: Tensor, *, axis: int, exclusive: bool = False, reverse: bool = False,
+        result: TensorType,
+) -> Tensor:
+    """The running sum along one axis."""
+    named = {"axis": axis, "exclusive": unless(exclusive, False),
+             "reverse": unless(reverse, False)}
+    return build_one("opk.cumsum", [x], [result], named)
 
 
 def cumprod(x: Tensor, *, axis: int, exclusive: bool = False, reverse: bool = False,

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from opk import ir
@@ -10,10 +11,8 @@ from opk.ir.extents import product
 
 from . import elementwise as e
 from .arithmetic import square
-from .control import while_loop
 from .creation import full
 from .dtypes import astype, require_float, rounded_once
-from .indexing import positions, take
 from .manipulation import flatten, reshape
 from .shapes import Axes, normalize_axes, normalize_axis
 
@@ -182,35 +181,21 @@ def log_softmax(x: Tensor, axis: int = -1) -> Tensor:
     return _softmax(x, axis, log=True)
 
 
-def cumprod(
-    x: Tensor, axis: int, *, exclusive: bool = False, reverse: bool = False
+def _scan(
+    op: Callable[..., Tensor],
+    x: Tensor,
+    axis: int,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
 ) -> Tensor:
     """Integers keep their type."""
     axis, wide = normalize_axis(axis, x.ndim), _as_number(x)
-    y = ops.cumprod(
-        wide, axis=axis, exclusive=exclusive, reverse=reverse, result=wide.type
-    )
+    y = op(wide, axis=axis, exclusive=exclusive, reverse=reverse, result=wide.type)
     return astype(y, x.dtype)
 
 
-@rounded_once
-def cumsum(x: Tensor, axis: int) -> Tensor:
-    """Hillis and Steele's scan, of log2(n) passes. Integers keep their type."""
-    axis = normalize_axis(axis, x.ndim)
-    n = x.shape[axis]
-
-    def step(distance: Tensor, sums: Tensor) -> list[Tensor]:
-        sources = e.subtract(positions(x, axis), distance)
-        earlier = take(sums, flatten(e.maximum(sources, 0)), axis)
-        sums = e.where(e.less(sources, 0), sums, e.add(sums, earlier))
-        return [e.add(distance, distance), sums]
-
-    one = full((), 1, ir.int64)
-    if not isinstance(n, int):
-        return while_loop(lambda distance, _: e.less(distance, n), step, [one, x])[1]
-    for power in range((n - 1).bit_length() if n else 0):
-        _, x = step(full((), 2**power, ir.int64), x)
-    return x
+cumsum, cumprod = partial(_scan, ops.cumsum), partial(_scan, ops.cumprod)
 
 
 def histogram(x: Tensor, bins: Size = 100, min: Number = 0, max: Number = 0) -> Tensor:

@@ -8,6 +8,14 @@ func.func @no_axis(%x: tensor<4xf32>) {
 
 // -----
 
+func.func @sum_of_no_axis(%x: tensor<f32>) {
+  // expected-error @below {{axis 0 is out of range for a tensor of rank 0}}
+  %y = opk.cumsum %x {axis = 0} : (tensor<f32>) -> tensor<f32>
+  return
+}
+
+// -----
+
 func.func @axis_out_of_range(%x: tensor<4x?xf32>) {
   // expected-error @below {{axis -3 is out of range for a tensor of rank 2}}
   %y = opk.cumprod %x {axis = -3} : (tensor<4x?xf32>) -> tensor<4x?xf32>

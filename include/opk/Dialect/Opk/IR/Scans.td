@@ -1,4 +1,4 @@
-//===- Scans.td - Running products and their gradients --------------------===//
+//===- Scans.td - Running sums and products -------------------------------===//
 
 #ifndef OPK_DIALECT_OPK_IR_SCANS_TD
 #define OPK_DIALECT_OPK_IR_SCANS_TD
@@ -8,6 +8,23 @@ include "opk/Dialect/Opk/IR/OpkBase.td"
 defvar Opk_Direction = (ins I64Attr:$axis,
                             DefaultValuedAttr<BoolAttr, "false">:$exclusive,
                             DefaultValuedAttr<BoolAttr, "false">:$reverse);
+
+def Opk_CumSumOp : Opk_Op<"cumsum", [AllElementTypesMatch<["x", "y"]>]> {
+  let summary = "The running sum along one axis";
+  let description = [{
+    `y[i] = x[0] + ... + x[i]` along `axis`. `exclusive` leaves `x[i]` out, so that
+    `y[0]` is 0, and `reverse` runs from the other end. Integers keep their type and wrap,
+    where PyTorch and NumPy widen them.
+
+    f16 and bf16 accumulate in f32. The order of addition is not specified, but repeatable.
+
+    ```mlir
+    %y = opk.cumsum %x {axis = -1} : (tensor<?x?xbf16>) -> tensor<?x?xbf16>
+    ```
+  }];
+  let arguments = !con((ins Arg<Opk_NumberTensor, "The input">:$x), Opk_Direction);
+  let results = (outs Opk_NumberTensor:$y);
+}
 
 def Opk_CumProdOp : Opk_Op<"cumprod", [AllElementTypesMatch<["x", "y"]>]> {
   let summary = "The running product along one axis";

@@ -140,6 +140,17 @@ def _axes(axes: Integers | None) -> list[int] | None:
     return constants(axes or [], "axes") or None
 
 
+def _scan(
+    scan: Callable[..., Tensor],
+    x: Tensor,
+    axis: Tensor,
+    exclusive: int = 0,
+    reverse: int = 0,
+) -> Tensor:
+    along = constants(axis, "axis")[0]
+    return scan(x, along, exclusive=bool(exclusive), reverse=bool(reverse))
+
+
 def _arg_extreme(
     find: Callable[..., Tensor],
     x: Tensor,
@@ -459,9 +470,8 @@ RULES: dict[str, Rule] = {
     "GlobalMaxPool": lambda x: L.max(x, range(2, x.ndim), keepdims=True),
     "ArgMax": partial(_arg_extreme, L.argmax),
     "ArgMin": partial(_arg_extreme, L.argmin),
-    "CumProd": lambda x, axis, exclusive=0, reverse=0: L.cumprod(
-        x, constants(axis, "axis")[0], exclusive=bool(exclusive), reverse=bool(reverse)
-    ),
+    "CumSum": partial(_scan, L.cumsum),
+    "CumProd": partial(_scan, L.cumprod),
     # Data movement
     "Reshape": _reshape,
     "Flatten": _flatten,
