@@ -83,5 +83,18 @@ TEST_P(LogSumExpGrad, Static) {
       type);
 }
 
+// The largest block has room for only one copy of its threads' states.
+TEST(ColumnSoftmax, TwiceInOneKernel) {
+  Program program(R"(
+func.func @f(%x: tensor<1361x24xf32>) -> tensor<1361x24xf32> {
+  %y = opk.softmax %x {axis = 0} : (tensor<1361x24xf32>) -> tensor<1361x24xf32>
+  %z = opk.softmax %y {axis = 0} : (tensor<1361x24xf32>) -> tensor<1361x24xf32>
+  return %z : tensor<1361x24xf32>
+})");
+  for (bool reverseOrder : {false, true})
+    check(program, {random({1361, 24}, F32)},
+          {.multiprocessorCount = 2, .reverseOrder = reverseOrder});
+}
+
 } // namespace
 } // namespace opk::test

@@ -59,6 +59,8 @@ private:
   void store(const State &state, Expr entry, Expr condition);
   /// The same, and waits until the whole block can read it.
   void share(const State &state, Expr entry, Expr condition) {
+    if (reusesScratch)
+      gpu::BarrierOp::create(b);
     store(state, entry, condition);
     gpu::BarrierOp::create(b);
   }
@@ -88,6 +90,8 @@ private:
   Value arena;
   /// The bytes at the start of each scratch buffer that are kept for messages.
   int64_t messageBytes = 0;
+  /// Whether several collectives take turns at one scratch buffer.
+  bool reusesScratch = false;
   /// The collectives that use a scratch buffer, each with the uses before it.
   llvm::MapVector<Operation *, UseCount> earlierUses;
 
@@ -415,14 +419,17 @@ void AllReduceLowering::run() {
 
   // Double buffering spares a second barrier. A warp stores only once it has
   // read all of the last collective's, so the end of one frees the buffer of
-  // the one before.
+  // the one before. Large states have room for only one buffer.
   int64_t scratchBytes = messageBytes + arrayBytes;
   if (!earlierUses.empty()) {
     Block &body = launch.getBody().front();
     b.setInsertionPointToStart(&body);
     UseCount uses = countUses(body, {word(0)});
-    int64_t count = uses.before.is(0) && uses.since == 1 ? 1 : 2;
-    openScratch(scratchBytes, count, earlierUses.front().first);
+    bool isUsedOnce = uses.before.is(0) && uses.since == 1;
+    reusesScratch =
+        !isUsedOnce && !isCluster && 2 * scratchBytes > maxStaticSharedBytes;
+    openScratch(scratchBytes, isUsedOnce || reusesScratch ? 1 : 2,
+                earlierUses.front().first);
   }
 
   for (Reduction op : collectives) {
@@ -431,7 +438,7 @@ void AllReduceLowering::run() {
     takeUp(op);
     if (earlierUses.contains(op)) {
       Expr uses = earlierUses[op].get();
-      scratch = (uses & 1) * scratchBytes;
+      scratch = reusesScratch ? word(0) : (uses & 1) * scratchBytes;
       phase = (uses >> 1) & 1;
     }
     op->replaceAllUsesWith(lower(op));
