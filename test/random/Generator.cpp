@@ -143,6 +143,8 @@ Value Generator::convert(const Value &x, ElementType to) {
   ElementType from = x.spec.type;
   if (from == to)
     return x;
+  if (isStorageType(from))
+    return Op(*this, "cast", {x}).emit({to, x.spec.shape});
   if (isFloat(from) && to == I1)
     return convert(convert(x, I32), to);
   if (isFloat(from) && isFloat(to) && getBitWidth(from) == getBitWidth(to))

@@ -176,8 +176,7 @@ void addConversion(Generator &g) {
          {y});
 }
 
-/// Other recipes take no storage type, so a value of one is moved and cast
-/// back.
+/// Other recipes convert a storage type first, so this one also moves it.
 void addElementCast(Generator &g) {
   auto castTo = [&](const Value &x, ElementType to) {
     return Op(g, "cast", {x}).drawFlag("saturate").emit({to, x.spec.shape});
