@@ -12,7 +12,6 @@ namespace {
 
 namespace ops = mlir::opk;
 
-/// A list that is given as an attribute or as host scalars.
 Shape padWithOnes(ArrayRef<int64_t> shape, size_t rank) {
   Shape padded(rank - std::min(rank, shape.size()), 1);
   llvm::append_range(padded, shape);

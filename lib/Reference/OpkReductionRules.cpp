@@ -63,34 +63,32 @@ Error forEachLine(Op op, Evaluation &evaluation,
   });
 }
 
-Error cumSum(ops::CumSumOp op, Evaluation &evaluation) {
+/// Stores the running total of each line. `take` brings an element into it.
+template <typename Total, typename Op>
+Error accumulate(Op op, Evaluation &evaluation, auto take) {
   const BoundedTensor &x = evaluation[op.getX()];
   bool isExclusive = op.getExclusive();
   return forEachLine(op, evaluation, [&](ArrayRef<int64_t> line) {
-    Sum sum;
+    Total total;
     for (int64_t i : line) {
       if (!isExclusive)
-        sum.addElement(x, i);
-      sum.store(evaluation.getResult(), i);
+        take(total, x, i);
+      total.store(evaluation.getResult(), i);
       if (isExclusive)
-        sum.addElement(x, i);
+        take(total, x, i);
     }
   });
 }
 
+Error cumSum(ops::CumSumOp op, Evaluation &evaluation) {
+  return accumulate<Sum>(op, evaluation,
+                         [](Sum &sum, const BoundedTensor &x, int64_t i) {
+                           sum.addElement(x, i);
+                         });
+}
+
 Error cumProd(ops::CumProdOp op, Evaluation &evaluation) {
-  const BoundedTensor &x = evaluation[op.getX()];
-  bool isExclusive = op.getExclusive();
-  return forEachLine(op, evaluation, [&](ArrayRef<int64_t> line) {
-    Product product;
-    for (int64_t i : line) {
-      if (!isExclusive)
-        product.multiply(x, i);
-      product.store(evaluation.getResult(), i);
-      if (isExclusive)
-        product.multiply(x, i);
-    }
-  });
+  return accumulate<Product>(op, evaluation, std::mem_fn(&Product::multiply));
 }
 
 Error cumProdGrad(ops::CumProdGradOp op, Evaluation &evaluation) {

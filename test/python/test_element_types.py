@@ -16,8 +16,8 @@ ROWS = [
         r'^OPK_ELEMENT_TYPE\([^"]*(.*)\)$', TABLE.read_text(), re.MULTILINE
     )
 ]
-STORAGE_ROWS = [row for row in ROWS if row.bits == "8" and row.compute != "I8"]
-ROWS = [row for row in ROWS if row not in STORAGE_ROWS]
+# `DType` lacks the storage types, which are the bytes that compute in a wider type.
+ROWS = [row for row in ROWS if row.bits != "8" or row.compute == "I8"]
 
 
 def test_the_names_are_the_tables():

@@ -85,7 +85,8 @@ static Value extendByArithmetic(Expr bytes, ElementType type) {
   ImplicitLocOpBuilder &b = bytes.getBuilder();
   Expr word = bytes.to(inLanesOf(bytes, b.getI32Type())),
        magnitude = word & 0x7F;
-  // With its fields in an f32's, only the bias is wrong, in a denormal too.
+  // Shifted into an f32's exponent and fraction, the bits give the number but
+  // for the exponent's bias. One product corrects that, for denormals too.
   Expr x =
       (magnitude << getExtraBits(type)).as(inLanesOf(bytes, b.getF32Type())) *
       std::ldexp(1.0, getExtraBias(type));
@@ -102,11 +103,13 @@ static Value truncateByArithmetic(Expr x, ElementType type) {
   int extra = getExtraBits(type);
   Expr magnitude = minNum(abs(x), getInfo(type).largest),
        bits = magnitude.as(words);
-  // Just under half a unit, and the last bit that is kept, round to even.
+  // Adding just under half a unit, plus the last bit that is kept, makes the
+  // shift below round to nearest even.
   Expr rounded = bits + ((1 << (extra - 1)) - 1) + ((bits >> extra) & 1);
   Expr normal =
       (rounded >> extra) - (getExtraBias(type) << getInfo(type).fractionBits);
-  // A sum with this has the denormals' spacing, so the adder rounds to them.
+  // The f32 numbers near `offset` are as far apart as fp8's denormals. So
+  // adding it rounds to a denormal, whose bits are then the sum's lowest.
   double leastNormal = std::ldexp(1.0, 1 - getExponentBias(type));
   Expr offset = x.like(std::ldexp(leastNormal, extra));
   Expr denormal = (magnitude + offset).as(words) - offset.as(words);

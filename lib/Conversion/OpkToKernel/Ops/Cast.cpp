@@ -28,11 +28,11 @@ static Expr toFloatRoundingToOdd(Expr x) {
   return select((x >= -exact) & (x <= exact), x, odd).to(type);
 }
 
-/// Takes an f32 or an f64.
+/// Rounds an f64 to odd. An f32 stays as it is.
 static Expr toF32RoundingToOdd(Expr x) {
-  Expr nearest = x.to(x.getBuilder().getF32Type());
   if (x.getType().isF32())
     return x;
+  Expr nearest = x.to(x.getBuilder().getF32Type());
   Expr back = nearest.to(x.getType()), bits = getBits(nearest);
   Expr odd = select(abs(back) > abs(x), bits - 1, bits) | 1;
   return select(eq(back, x) | isNan(x), nearest, odd.as(nearest.getType()));
@@ -44,7 +44,8 @@ static Expr toFp8(Expr x, ElementType to, bool saturates) {
                                             getMlirType(b.getContext(), to));
   if (saturates)
     return bits;
-  // Halfway to the next number, a tie goes to whichever of the two is even.
+  // The bits after the largest value's are infinity, or NaN in f8E4M3FN. Half a
+  // unit past that value is a tie, which overflows only if its bits are odd.
   const types::ElementInfo &info = getInfo(to);
   double tie = info.largest +
                std::ldexp(0.5, std::ilogb(info.largest) - info.fractionBits);
@@ -57,7 +58,8 @@ static Expr toFloat(Expr x, ElementType to, bool saturates) {
   Type type = getMlirType(b.getContext(), to);
   const types::ElementInfo &info = getInfo(to);
   if (!x.isFloat()) {
-    // Of the integers that f32 rounds, only bf16 has room for any.
+    // f32 rounds only integers past 2^24. Those overflow f16 and fp8 anyway, so
+    // only bf16 would round twice.
     bool roundsTwice = to == ElementType::BF16 && getBitWidth(x.getType()) > 8;
     x = roundsTwice ? toFloatRoundingToOdd(x) : x.to(getComputeType(type));
   }
@@ -73,7 +75,7 @@ static Expr toFloat(Expr x, ElementType to, bool saturates) {
 static Expr floatToInteger(Expr x, ElementType to) {
   ImplicitLocOpBuilder &b = x.getBuilder();
   Type type = b.getIntegerType(std::max(getBitWidth(to), 32U));
-  // The type of `x` holds these two, but perhaps not the largest integer.
+  // These bounds are exact as floats, which the largest integer may not be.
   auto least = double(getMinInteger(to));
   double end = double(getMaxInteger(to)) + 1;
   Expr truncated = select(isNan(x), 0, max(x, least)).to(type);

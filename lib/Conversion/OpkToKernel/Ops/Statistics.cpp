@@ -141,6 +141,7 @@ static Expr getOrderedBits(Expr x, types::ElementType type) {
   Expr key = flip(bits, (bits >> (getBitWidth(type) - 1)) | sign);
   if (x.isFloat())
     return select(isNan(x), -1, select(eq(x, 0), sign, key));
+  // An fp8 arrives as an i8, so its bits must show NaN and zero.
   Expr magnitude = bits & getHighest(bits);
   return select(magnitude > getLargestBits(type) + hasInfinity(type), -1,
                 select(eq(magnitude, 0), sign, key));

@@ -25,7 +25,7 @@ from .region import Region
 _LAUNCH_BYTES = 3_000_000
 # How much further from the memory's limit Inductor's kernels are, on the whole.
 _INDUCTOR_FACTOR = 1.1
-# The same for a kernel of opk that joins parts of rows: it loads them one by one.
+# How much longer a kernel of opk takes where it concatenates along the innermost axis.
 _JOINING_FACTOR = 1.25
 
 _LOOKUPS = (
