@@ -16,8 +16,6 @@ ROWS = [
         r'^OPK_ELEMENT_TYPE\([^"]*(.*)\)$', TABLE.read_text(), re.MULTILINE
     )
 ]
-# `DType` lacks the storage types, which are the bytes that compute in a wider type.
-ROWS = [row for row in ROWS if row.bits != "8" or row.compute == "I8"]
 
 
 def test_the_names_are_the_tables():
@@ -29,7 +27,7 @@ def test_a_type_is_as_its_row_says(row):
     dtype = DType(row.name)
     assert getattr(opk, row.numpy) is dtype
     assert dtype.bits == int(row.bits)
-    assert dtype.is_integer == (row.kind == "Integer")
+    assert dtype.is_integer == (row.kind in ("Integer", "Unsigned"))
     assert dtype.is_float == (row.kind == "Float")
     if dtype.is_float:
         assert opk.finfo(dtype).eps == 2.0 ** -int(row.fraction)

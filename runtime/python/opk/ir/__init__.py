@@ -22,19 +22,25 @@ from .graph import (
 )
 from .printer import can_raise_data_error, to_mlir
 from .types import (
+    FLOAT_FORMATS,
     DType,
     TensorType,
     bfloat16,
     bool_,
+    finite_range,
+    float8_e4m3fn,
+    float8_e5m2,
     float16,
     float32,
     float64,
     int8,
     int32,
     int64,
+    uint8,
 )
 
 __all__ = [
+    "FLOAT_FORMATS",
     "Argument",
     "DType",
     "Extent",
@@ -58,6 +64,9 @@ __all__ = [
     "dim",
     "extent",
     "extents",
+    "finite_range",
+    "float8_e4m3fn",
+    "float8_e5m2",
     "float16",
     "float32",
     "float64",
@@ -72,4 +81,5 @@ __all__ = [
     "ops",
     "require",
     "to_mlir",
+    "uint8",
 ]

@@ -5,29 +5,54 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .types import DType, bfloat16, bool_, float64
+from .types import (
+    FLOAT_FORMATS,
+    DType,
+    bfloat16,
+    bool_,
+    float8_e4m3fn,
+    float8_e5m2,
+    float64,
+)
 
 Elements = NDArray[Any]
 
+_NOT_IN_NUMPY = bfloat16, float8_e4m3fn, float8_e5m2
 
-def _round_to_bfloat16(values: Elements) -> Elements:
+
+def _rounded(values: Elements, dtype: DType) -> Elements:
+    digits, smallest_normal, largest = FLOAT_FORMATS[dtype]
     wide = values.astype(np.float64)
-    # The exponent of the last of 8 digits, which denormals have fewer of.
-    last = np.maximum(np.frexp(wide)[1] - 8, -133)
-    return np.asarray(np.ldexp(np.rint(np.ldexp(wide, -last)), last), np.float32)
+    # The exponent of the last digit. Denormals have that of the smallest normal.
+    last = np.frexp(np.maximum(np.abs(wide), smallest_normal))[1] - digits
+    wide = np.ldexp(np.rint(np.ldexp(wide, -last)), last)
+    overflow = np.copysign(np.nan if dtype is float8_e4m3fn else np.inf, wide)
+    return np.asarray(np.where(np.abs(wide) > largest, overflow, wide), np.float32)
 
 
 def stored(values: ArrayLike, dtype: DType) -> Elements:
-    """Gives a copy, rounded to an element type. float32 holds bfloat16."""
+    """Gives a copy, rounded to an element type. float32 holds bfloat16 and fp8."""
     with np.errstate(all="ignore"):
-        if dtype is bfloat16:
-            return _round_to_bfloat16(np.asarray(values))
+        if dtype in _NOT_IN_NUMPY:
+            return _rounded(np.asarray(values), dtype)
         return np.asarray(values).astype(dtype.name, order="C")
+
+
+def _fp8_bits(values: Elements, dtype: DType) -> Elements:
+    if dtype is float8_e5m2:
+        magnitudes = np.abs(values).astype(np.float16).view(np.uint16) >> 8
+    else:
+        # This gives float16's exponent the bias of the type's: 7, for 15.
+        magnitudes = (np.abs(values) / 2**8).astype(np.float16).view(np.uint16) >> 7
+    magnitudes = np.where(np.isnan(values), 0x7F, magnitudes)
+    return np.asarray(magnitudes | np.signbit(values) * np.uint8(0x80), np.uint8)
 
 
 def _bytes(values: Elements, dtype: DType) -> bytes:
     if dtype is bfloat16:
         values = np.asarray(values.view(np.uint32) >> 16, np.uint16)
+    elif dtype in _NOT_IN_NUMPY:
+        values = _fp8_bits(values, dtype)
     return values.astype(values.dtype.newbyteorder("<")).tobytes()
 
 

@@ -7,7 +7,7 @@ from opk.ir import Tensor
 
 from . import elementwise as e
 from .creation import Operand, as_tensor, full_like
-from .dtypes import astype, bitcast, require_float, rounded_once
+from .dtypes import astype, bitcast, require_float, rounded_once, widen
 from .elementwise import Elementwise, common_type, where
 
 _floor_divide = Elementwise(None, "arith.floordivsi")
@@ -38,7 +38,7 @@ def logical_not(x: Tensor) -> Tensor:
 
 
 def bitwise_invert(x: Tensor) -> Tensor:
-    return e.bitwise_xor(x, -1)
+    return e.bitwise_xor(x, 255 if x.dtype is ir.uint8 else -1)
 
 
 def _is_within_width(count: Tensor) -> Tensor:
@@ -53,6 +53,8 @@ def bitwise_left_shift(x: Operand, y: Operand) -> Tensor:
 
 def bitwise_right_shift(x: Operand, y: Operand) -> Tensor:
     x, y = _tensors(x, y)
+    if x.dtype is ir.uint8:
+        return where(_is_within_width(y), _shift_right(x, y), 0)
     return _shift_right(x, where(_is_within_width(y), y, y.dtype.bits - 1))
 
 
@@ -67,11 +69,12 @@ def reciprocal(x: Tensor) -> Tensor:
 
 def sign(x: Tensor) -> Tensor:
     """NaN gives NaN, and either zero gives +0."""
-    return where(e.greater(x, 0), 1, where(e.less(x, 0), -1, e.abs(x)))
+    below = x if x.dtype is ir.uint8 else where(e.less(x, 0), -1, e.abs(x))
+    return where(e.greater(x, 0), 1, below)
 
 
 def signbit(x: Tensor) -> Tensor:
-    return e.less(e.copysign(1, x) if x.dtype.is_float else x, 0)
+    return e.less(e.copysign(1, widen(x)) if x.dtype.is_float else x, 0)
 
 
 def clip(x: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:

@@ -18,7 +18,7 @@ from opk.ir import (
     require,
 )
 
-from .dtypes import astype
+from .dtypes import astype, number_type
 from .shapes import Shape, expand, own_shape
 
 Operand = Tensor | Number
@@ -31,8 +31,8 @@ def constant(values: ArrayLike, dtype: DType) -> Tensor:
 
 def _require_fit(number: float, dtype: DType) -> None:
     if dtype.is_integer:
-        bound = 2 ** (dtype.bits - 1)
-        require(-bound <= number < bound, f"{number} does not fit in {dtype}")
+        lowest, highest = ir.finite_range(dtype)
+        require(lowest <= number < highest + 1, f"{number} does not fit in {dtype}")
 
 
 def full(shape: Shape, fill_value: Operand, dtype: DType) -> Tensor:
@@ -48,6 +48,8 @@ def full(shape: Shape, fill_value: Operand, dtype: DType) -> Tensor:
     static = [n for n in shape if isinstance(n, int)]
     if len(static) == len(shape):
         return glue.constant(fill_value, dtype, static)
+    if dtype.is_storage:
+        return expand(glue.constant(fill_value, dtype), shape)
     return glue.splat(glue.scalar(fill_value, dtype), shape)
 
 
@@ -77,26 +79,28 @@ def _count(start: Number, stop: Number, step: Number) -> Size | None:
 
 def arange(start: Number, stop: Number, step: Number, dtype: DType) -> Tensor:
     require(step != 0, "a range cannot have a step of 0")
-    counted = ir.int32 if dtype.bits < 16 else dtype
+    counted = number_type(dtype)
     type = counted[[_count(start, stop, step)]]
     return astype(ops.range(start=start, end=stop, step=step, result=type), dtype)
 
 
 def eye(rows: Size, columns: Size, dtype: DType, k: ir.Integer = 0) -> Tensor:
-    return ops.eye(rows=rows, cols=columns, offset=k, result=dtype[rows, columns])
+    type = (ir.bool_ if dtype.is_storage else dtype)[rows, columns]
+    return astype(ops.eye(rows=rows, cols=columns, offset=k, result=type), dtype)
 
 
 def one_hot(
     indices: Tensor, depth: Size, dtype: DType, allow_out_of_range: bool = False
 ) -> Tensor:
-    return ops.one_hot(
+    rows = ops.one_hot(
         as_indices(indices),
         depth=depth,
         allow_out_of_range=allow_out_of_range,
-        result=dtype[*indices.shape, depth],
+        result=(ir.bool_ if dtype.is_storage else dtype)[*indices.shape, depth],
     )
+    return astype(rows, dtype)
 
 
 def as_indices(x: Tensor) -> Tensor:
     require(x.dtype.is_integer, f"indices must be integers, not {x.dtype}")
-    return astype(x, ir.int32) if x.dtype is ir.int8 else x
+    return astype(x, ir.int32) if x.dtype.bits == 8 else x

@@ -1,4 +1,7 @@
-"""Elementwise functions that are one op each. They broadcast, and do not promote."""
+"""Elementwise functions that are one op each. They broadcast, and do not promote.
+
+uint8 is computed in int32, and wraps. fp8 can be compared, but has no arithmetic.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,7 +10,7 @@ from opk import ir
 from opk.ir import DType, Extent, GraphError, Scalar, Tensor, glue, ops, require
 
 from .creation import Operand, as_tensor, full_like
-from .dtypes import astype
+from .dtypes import astype, require_arithmetic, widen
 from .shapes import aligned, broadcast_arrays, broadcast_shapes
 
 
@@ -58,6 +61,10 @@ def _broadcasting(
     return builder(*tensors, result=dtype[shape])
 
 
+def _widened(operands: Sequence[Operand]) -> list[Operand]:
+    return [widen(x) if isinstance(x, Tensor) else x for x in operands]
+
+
 @dataclass(frozen=True)
 class Elementwise:
     """The glue for each kind of element, and the op of opk that also broadcasts."""
@@ -76,6 +83,10 @@ class Elementwise:
     def __call__(self, *operands: Operand) -> Tensor:
         dtype = common_type(*operands)
         name = self.choose(dtype)
+        if dtype.is_storage:
+            require_arithmetic(dtype)
+            tensors = [as_tensor(x, dtype) for x in operands]
+            return astype(self(*_widened(tensors)), dtype)
         if self.builder and dtype.bits > 8 and not _shares_extents(operands):
             return _broadcasting(self.builder, operands, dtype)
         return glue.elementwise(name, *_of_one_shape(operands, dtype))
@@ -86,6 +97,8 @@ class Comparison(Elementwise):
 
     def __call__(self, *operands: Operand) -> Tensor:
         dtype = common_type(*operands)
+        if dtype.is_storage:
+            return self(*_widened(operands))
         return glue.compare(self.choose(dtype), *_of_one_shape(operands, dtype))
 
 
@@ -142,12 +155,14 @@ tanh = Elementwise("math.tanh")
 
 def fmin(x: Operand, y: Operand) -> Tensor:
     dtype = common_type(x, y)
+    require_arithmetic(dtype)
     return _broadcasting(ops.fmin, [x, y], dtype) if dtype.is_float else minimum(x, y)
 
 
 def lerp(x: Operand, y: Operand, weight: Operand) -> Tensor:
     dtype = common_type(x, y, weight)
     require(dtype.is_float, f"cannot take elements of type {dtype}")
+    require_arithmetic(dtype)
     return _broadcasting(ops.lerp, [x, y, weight], dtype)
 
 
@@ -162,6 +177,7 @@ def where(condition: Tensor, x: Operand, y: Operand) -> Tensor:
 
 def _of_floats(name: str, x: Tensor) -> Tensor:
     """Integers are left as they are."""
+    require_arithmetic(x.dtype)
     return glue.elementwise(name, x) if x.dtype.is_float else x
 
 
@@ -183,18 +199,18 @@ def round(x: Tensor) -> Tensor:
 
 
 def abs(x: Tensor) -> Tensor:
-    if x.dtype.is_integer:
+    if x.dtype.is_integer and x.dtype is not ir.uint8:
         return glue.elementwise("math.absi", x)
     return _of_floats("math.absf", x)
 
 
 def negative(x: Tensor) -> Tensor:
-    return glue.elementwise("arith.negf", x) if x.dtype.is_float else subtract(0, x)
+    return _of_floats("arith.negf", x) if x.dtype.is_float else subtract(0, x)
 
 
 def _test(name: str, x: Tensor, of_integers: bool) -> Tensor:
     if x.dtype.is_float:
-        return glue.elementwise(name, x)
+        return glue.elementwise(name, widen(x) if x.dtype.is_storage else x)
     return full_like(x, of_integers, ir.bool_)
 
 

@@ -1,21 +1,17 @@
 """Functions that choose elements by their indices."""
 
 from collections.abc import Sequence
-from typing import Literal, get_args
 
 from opk import ir
-from opk.ir import Size, Tensor, ops, require
-from opk.ir.extents import maximum, product
+from opk.ir import Integer, Size, Tensor, ops, require
+from opk.ir.extents import is_size, maximum, product
 
 from . import elementwise as e
-from .arithmetic import clip, logical_and, remainder
+from .arithmetic import logical_and
 from .creation import Operand, arange, as_indices, full
 from .dtypes import astype
 from .manipulation import expand_dims, flatten, reshape
-from .shapes import Axes, normalize_axis
-from .slicing import get_slice, set_slice
-
-PadMode = Literal["constant", "edge", "reflect", "wrap"]
+from .shapes import Axes, Shape, broadcast_shapes, expand, normalize_axis
 
 
 def positions(x: Tensor, axis: int) -> Tensor:
@@ -25,16 +21,29 @@ def positions(x: Tensor, axis: int) -> Tensor:
     return expand_dims(indices, range(1, x.ndim - axis))
 
 
+def checked_indices(
+    indices: Tensor, n: Size, wraps: bool, skip: Integer | None = None
+) -> Tensor:
+    """Without `wraps`, moves each negative index but `skip` out of range."""
+    indices = as_indices(indices)
+    if wraps:
+        return indices
+    indices = astype(indices, ir.int64)
+    is_wrong = e.less(indices, 0)
+    if skip is None:
+        return e.where(is_wrong, n, indices)
+    is_wrong = logical_and(is_wrong, e.not_equal(indices, skip))
+    return e.where(is_wrong, ir.finite_range(ir.int64)[1], indices)
+
+
 def take(
     x: Tensor, indices: Tensor, axis: int | None = None, *, wraps: bool = True
 ) -> Tensor:
     """An index out of range is a data error, as is a negative one without `wraps`."""
     if axis is None:
         x, axis = flatten(x), 0
-    axis, indices = normalize_axis(axis, x.ndim), as_indices(indices)
-    if not wraps:
-        indices = astype(indices, ir.int64)
-        indices = e.where(e.less(indices, 0), x.shape[axis], indices)
+    axis = normalize_axis(axis, x.ndim)
+    indices = checked_indices(indices, x.shape[axis], wraps)
     shape = x.shape[:axis] + indices.shape + x.shape[axis + 1 :]
     return ops.gather(x, indices, axis=axis, result=x.dtype[shape])
 
@@ -61,25 +70,58 @@ def take_points(
     return take(flatten(x, axis, axis + len(indices)), offset, axis)
 
 
-def _along(x: Tensor, indices: Tensor, axis: int, grid: Tensor, wraps: bool) -> Tensor:
-    require(x.ndim == indices.ndim, f"the indices need the rank of {x.shape}")
-    axis = normalize_axis(axis, x.ndim)
-    points = [indices if i == axis else positions(grid, i) for i in range(x.ndim)]
-    return take_points(x, points, wraps=wraps)
-
-
-def take_along_axis(
-    x: Tensor, indices: Tensor, axis: int = -1, *, wraps: bool = True
-) -> Tensor:
-    """On the other axes, x and the indices broadcast."""
-    return _along(x, indices, axis, x, wraps)
+def require_within(x: Tensor, indices: Tensor, axis: int) -> None:
+    """Off the axis, the indices may be smaller than x, but not larger."""
+    fits = x.ndim == indices.ndim and not any(
+        i != axis and is_size(count - n - 1)
+        for i, (count, n) in enumerate(zip(indices.shape, x.shape, strict=True))
+    )
+    require(fits, f"indices of the shape {indices.shape} do not fit in {x.shape}")
 
 
 def gather_along(
     x: Tensor, indices: Tensor, axis: int, *, wraps: bool = True
 ) -> Tensor:
     """As `torch.gather`: the result has the shape of the indices."""
-    return _along(x, indices, axis, indices, wraps)
+    axis = normalize_axis(axis, x.ndim)
+    require_within(x, indices, axis)
+    indices = checked_indices(indices, x.shape[axis], wraps)
+    return ops.gather_along(x, indices, axis=axis, result=x.dtype[indices.shape])
+
+
+def shape_across(x: Tensor, axis: int) -> list[Size]:
+    """Gives the shape of x, with 1 along an axis."""
+    return [1 if i == axis else n for i, n in enumerate(x.shape)]
+
+
+def take_along_axis(
+    x: Tensor, indices: Tensor, axis: int = -1, *, wraps: bool = True
+) -> Tensor:
+    """On the other axes, x and the indices broadcast."""
+    require(x.ndim == indices.ndim, f"the indices need the rank of {x.shape}")
+    axis = normalize_axis(axis, x.ndim)
+    lines = broadcast_shapes(shape_across(x, axis), shape_across(indices, axis))
+    return gather_along(expand(x, lines), expand(indices, lines), axis, wraps=wraps)
+
+
+def entries_shape(x: Tensor, indices: Tensor, batch_dims: int = 0) -> Shape:
+    """Gives the shape of the entries of x whose coordinates are the indices' rows."""
+    has_rows = 0 <= batch_dims < indices.ndim
+    require(has_rows, f"the indices need a rank above {batch_dims}, not {indices.ndim}")
+    depth = indices.shape[-1]
+    if not isinstance(depth, int):
+        raise ir.GraphError("a dynamic number of coordinates would decide the rank")
+    fits = batch_dims + depth <= x.ndim and ir.may_equal(
+        x.shape[:batch_dims], indices.shape[:batch_dims]
+    )
+    require(fits, f"indices of the shape {indices.shape} do not fit in {x.shape}")
+    return indices.shape[:-1] + x.shape[batch_dims + depth :]
+
+
+def gather_nd(x: Tensor, indices: Tensor, batch_dims: int = 0) -> Tensor:
+    """As ONNX's GatherND: the last axis of the indices holds coordinates in x."""
+    type = x.dtype[entries_shape(x, indices, batch_dims)]
+    return ops.gather_nd(x, as_indices(indices), batch_dims=batch_dims, result=type)
 
 
 def _diagonals(x: Tensor) -> Tensor:
@@ -107,40 +149,4 @@ def roll(x: Tensor, shift: Size | Sequence[Size], axis: Axes = None) -> Tensor:
         # `take` counts the negative indices from the end.
         sources = e.subtract(arange(0, n, 1, ir.int64), amount % maximum(n, 1))
         x = take(x, sources, i)
-    return x
-
-
-def _pad_sources(n: Size, low: Size, high: Size, mode: PadMode) -> Tensor:
-    places = arange(-low, n + high, 1, ir.int64)
-    if mode == "edge":
-        return clip(places, 0, n - 1)
-    if mode == "wrap":
-        return remainder(places, n)
-    period = maximum(2 * n - 2, 1)
-    phase = remainder(places, period)
-    return e.minimum(phase, e.subtract(period, phase))
-
-
-def pad(
-    x: Tensor,
-    widths: Sequence[tuple[Size, Size]],
-    mode: PadMode = "constant",
-    value: Operand = 0,
-) -> Tensor:
-    """As `numpy.pad`, with a pair for each axis. A negative width crops first."""
-    require(len(widths) == x.ndim, f"needs a pair of widths for each of {x.ndim} axes")
-    require(mode in get_args(PadMode), f"has no mode {mode!r}")
-    shape = [n + low + high for n, (low, high) in zip(x.shape, widths, strict=True)]
-    crops, window = {}, {}
-    for axis, (low, high) in enumerate(widths):
-        end = maximum(x.shape[axis] - maximum(-high, 0), 0)
-        crops[axis] = slice(maximum(-low, 0), end)
-        window[axis] = slice(maximum(low, 0), maximum(end + low, 0))
-    x = get_slice(x, crops)
-    if mode == "constant":
-        return set_slice(full(shape, value, x.dtype), window, x)
-    for axis, (low, high) in enumerate(widths):
-        low, high = maximum(low, 0), maximum(high, 0)
-        if low != 0 or high != 0:
-            x = take(x, _pad_sources(x.shape[axis], low, high, mode), axis)
     return x

@@ -6,6 +6,7 @@ from opk import ir
 from opk.ir import Extent, Size, Tensor, ops, require
 from opk.ir.extents import exact_quotient, is_size, product
 
+from .dtypes import astype
 from .shapes import (
     Axes,
     Shape,
@@ -80,6 +81,12 @@ def expand_dims(x: Tensor, axis: int | Sequence[int] = 0) -> Tensor:
     for i in sorted(normalize_axes(axes, x.ndim + len(axes))):
         shape.insert(i, 1)
     return reshape(x, shape)
+
+
+def along(w: Tensor, x: Tensor, axis: int) -> Tensor:
+    """Lines up a vector with an axis of x, in the type of x."""
+    w = require_shape(astype(w, x.dtype), [x.shape[axis]])
+    return expand_dims(w, range(1, x.ndim - axis))
 
 
 def permute_dims(x: Tensor, axes: Sequence[int]) -> Tensor:

@@ -6,8 +6,9 @@ from opk.ir.extents import product
 
 from . import elementwise as e
 from .dtypes import astype, compute_type, require_float, widen
-from .manipulation import expand_dims, reshape
-from .shapes import broadcast_to, normalize_axis, require_shape
+from .manipulation import along, reshape, squeeze
+from .reductions import moments
+from .shapes import broadcast_to, normalize_axis
 
 
 def _is_row(w: Tensor | None, x: Tensor, axis: int) -> bool:
@@ -74,17 +75,15 @@ def rms_norm(
     )
 
 
-def _by_channel(w: Tensor, x: Tensor, axis: int = 1) -> Tensor:
-    """Lines up a vector with an axis of x."""
-    w = require_shape(astype(w, x.dtype), [x.shape[axis]])
-    return expand_dims(w, range(1, x.ndim - axis))
-
-
 def _channel_affine(
-    x: Tensor, weight: Tensor | None, bias: Tensor | None, axis: int = 1
+    x: Tensor, weight: Tensor | None, bias: Tensor | None, axis: int
 ) -> Tensor:
-    x = x if weight is None else e.multiply(x, _by_channel(weight, x, axis))
-    return x if bias is None else e.add(x, _by_channel(bias, x, axis))
+    x = x if weight is None else e.multiply(x, along(weight, x, axis))
+    return x if bias is None else e.add(x, along(bias, x, axis))
+
+
+def _standardized(x: Tensor, mean: Tensor, variance: Tensor, eps: Number) -> Tensor:
+    return e.multiply(e.subtract(x, mean), e.rsqrt(e.add(variance, eps)))
 
 
 def batch_norm(
@@ -99,9 +98,27 @@ def batch_norm(
     """Normalises with the given statistics. The channels run along `axis`."""
     require_float(x)
     wide, axis = widen(x), normalize_axis(axis, x.ndim)
-    centred = e.subtract(wide, _by_channel(mean, wide, axis))
-    y = e.multiply(centred, e.rsqrt(e.add(_by_channel(variance, wide, axis), eps)))
+    y = _standardized(wide, along(mean, wide, axis), along(variance, wide, axis), eps)
     return astype(_channel_affine(y, weight, bias, axis), x.dtype)
+
+
+def batch_norm_training(
+    x: Tensor,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: Number = 1e-5,
+    axis: int = 1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Normalises each channel by its own `moments`, which it gives too."""
+    axis = normalize_axis(axis, x.ndim)
+    mean, variance = moments(x, [i for i in range(x.ndim) if i != axis])
+    return batch_norm(x, mean, variance, weight, bias, eps, axis), mean, variance
+
+
+def _channel_axis(x: Tensor, axis: int) -> int:
+    require(x.ndim >= 2, f"needs a batch and channels, not the shape {x.shape}")
+    require(normalize_axis(axis, x.ndim), "axis 0 is the batch's, not the channels'")
+    return axis % x.ndim
 
 
 def instance_norm(
@@ -109,9 +126,35 @@ def instance_norm(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: Number = 1e-5,
+    axis: int = 1,
 ) -> Tensor:
-    y = layer_norm(widen(x), eps=eps, axis=2)
-    return astype(_channel_affine(y, weight, bias), x.dtype)
+    """Normalises each channel of each sample. The channels run along `axis`."""
+    axis = _channel_axis(x, axis)
+    mean, variance = moments(x, set(range(1, x.ndim)) - {axis}, keepdims=True)
+    y = _standardized(widen(x), mean, variance, eps)
+    return astype(_channel_affine(y, weight, bias, axis), x.dtype)
+
+
+def group_norm_with_statistics(
+    x: Tensor,
+    groups: int,
+    weight: Tensor | None = None,
+    bias: Tensor | None = None,
+    eps: Number = 1e-5,
+    axis: int = 1,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Gives also the mean and the variance of each sample's groups."""
+    axis = _channel_axis(x, axis)
+    channels = x.shape[axis]
+    divides = groups > 0 and not (isinstance(channels, int) and channels % groups)
+    require(divides, f"cannot divide {channels} channels into {groups} groups")
+    before, after = x.shape[:axis], x.shape[axis + 1 :]
+    grouped = reshape(x, [*before, groups, product([channels // groups, *after])])
+    axes = [*range(1, axis), axis + 1]
+    mean, variance = moments(grouped, axes, keepdims=True)
+    y = reshape(_standardized(widen(grouped), mean, variance, eps), x.shape)
+    y = astype(_channel_affine(y, weight, bias, axis), x.dtype)
+    return y, squeeze(mean, axes), squeeze(variance, axes)
 
 
 def group_norm(
@@ -120,12 +163,7 @@ def group_norm(
     weight: Tensor | None = None,
     bias: Tensor | None = None,
     eps: Number = 1e-5,
+    axis: int = 1,
 ) -> Tensor:
-    """The weights have a value for each channel."""
-    require(x.ndim >= 2, f"needs a batch and channels, not the shape {x.shape}")
-    batch, channels, *rest = x.shape
-    divides = groups > 0 and not (isinstance(channels, int) and channels % groups)
-    require(divides, f"cannot divide {channels} channels into {groups} groups")
-    rows = reshape(widen(x), [batch, groups, product([channels // groups, *rest])])
-    y = reshape(layer_norm(rows, eps=eps), x.shape)
-    return astype(_channel_affine(y, weight, bias), x.dtype)
+    """Normalises each group of channels. The weights have a value for each channel."""
+    return group_norm_with_statistics(x, groups, weight, bias, eps, axis)[0]

@@ -10,9 +10,16 @@ from opk.ir import DType, Integer, Number, Size, Tensor, ops, require
 from opk.ir.extents import product
 
 from . import elementwise as e
-from .arithmetic import square
 from .creation import full
-from .dtypes import astype, require_float, rounded_once
+from .dtypes import (
+    astype,
+    compute_type,
+    number_type,
+    require_arithmetic,
+    require_float,
+    rounded_once,
+    widen,
+)
 from .manipulation import flatten, reshape
 from .shapes import Axes, normalize_axes, normalize_axis
 
@@ -37,8 +44,7 @@ def _reduce(
 
 
 def _as_number(x: Tensor) -> Tensor:
-    """Arithmetic ops take no integers narrower than int32."""
-    return astype(x, ir.int32) if x.dtype.bits < 16 else x
+    return astype(x, number_type(x.dtype))
 
 
 def _accumulate(
@@ -49,6 +55,7 @@ def _accumulate(
     dtype: DType | None,
 ) -> Tensor:
     dtype = dtype or (x.dtype if x.dtype.is_float else ir.int64)
+    require_arithmetic(dtype)
     if x.dtype.is_half and dtype is ir.float32:
         return _reduce(builder, x, axis, keepdims, dtype)
     return astype(_reduce(builder, _as_number(astype(x, dtype)), axis, keepdims), dtype)
@@ -74,21 +81,33 @@ def mean(
     return _accumulate(ops.reduce_mean, x, axis, keepdims, dtype)
 
 
+def _extreme(
+    builder: Callable[..., Tensor], x: Tensor, axis: Axes, keepdims: bool
+) -> Tensor:
+    if not x.dtype.is_storage:
+        return _reduce(builder, x, axis, keepdims)
+    y = _reduce(builder, widen(x), axis, keepdims)
+    # Over nothing it is an end of the wider range.
+    return astype(y, x.dtype, saturate=x.dtype is not ir.float8_e5m2)
+
+
 def min(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Over nothing it is the highest value of the type."""
-    return _reduce(ops.reduce_min, x, axis, keepdims)
+    return _extreme(ops.reduce_min, x, axis, keepdims)
 
 
 def max(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
     """Over nothing it is the lowest value of the type."""
-    return _reduce(ops.reduce_max, x, axis, keepdims)
+    return _extreme(ops.reduce_max, x, axis, keepdims)
 
 
 def any(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    x = widen(x) if x.dtype.is_storage else x
     return _reduce(ops.reduce_any, x, axis, keepdims, ir.bool_)
 
 
 def all(x: Tensor, axis: Axes = None, *, keepdims: bool = False) -> Tensor:
+    x = widen(x) if x.dtype.is_storage else x
     return _reduce(ops.reduce_all, x, axis, keepdims, ir.bool_)
 
 
@@ -108,18 +127,28 @@ def vector_norm(
     return _reduce(ops.p_norm, x, axis, keepdims, p=ord)
 
 
+def moments(
+    x: Tensor, axis: Axes = None, *, keepdims: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Gives the mean and the variance, from one read. Those of a half are float32."""
+    require_float(x)
+    axes = sorted(normalize_axes(axis, x.ndim))
+    type = compute_type(x.dtype)[_reduced(x, axes, keepdims)]
+    return ops.moments(x, axes=axes, keepdim=keepdims, results=(type, type))
+
+
 @rounded_once
 def var(
     x: Tensor, axis: Axes = None, *, correction: Number = 0, keepdims: bool = False
 ) -> Tensor:
     """The squared deviations from the mean, over `max(n - correction, 0)`."""
     axes = normalize_axes(axis, x.ndim)
-    squares = square(e.subtract(x, mean(x, axes, keepdims=True)))
+    _, variance = moments(x, axes, keepdims=keepdims)
     if correction == 0:
-        return mean(squares, axes, keepdims=keepdims)
+        return variance
     count = full((), product(x.shape[i] for i in axes), x.dtype)
     degrees = e.maximum(e.subtract(count, correction), 0)
-    return e.divide(sum(squares, axes, keepdims=keepdims), degrees)
+    return e.multiply(variance, e.divide(count, degrees))
 
 
 @rounded_once
@@ -153,7 +182,8 @@ def kthvalue(
     x: Tensor, k: Integer, axis: int = -1, *, keepdims: bool = False
 ) -> tuple[Tensor, Tensor]:
     """Gives the k-th smallest element, counted from 1, and its index."""
-    axis, wide = normalize_axis(axis, x.ndim), _as_number(x)
+    axis = normalize_axis(axis, x.ndim)
+    wide = x if x.dtype.is_storage else _as_number(x)
     if isinstance(k, int) and isinstance(n := x.shape[axis], int):
         require(1 <= k <= n, f"an axis of extent {n} has no element number {k}")
     shape = _reduced(x, [axis], keepdims)
@@ -190,6 +220,7 @@ def _scan(
     reverse: bool = False,
 ) -> Tensor:
     """Integers keep their type."""
+    require_arithmetic(x.dtype)
     axis, wide = normalize_axis(axis, x.ndim), _as_number(x)
     y = op(wide, axis=axis, exclusive=exclusive, reverse=reverse, result=wide.type)
     return astype(y, x.dtype)

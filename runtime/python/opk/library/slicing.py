@@ -158,7 +158,7 @@ def _resized(x: Tensor, axis: int, extent: Size) -> list[Size]:
 
 
 def concat(parts: Sequence[Tensor], axis: int | None = 0) -> Tensor:
-    """Sets each part in its window of the result. The compiler fuses the chain."""
+    """With None as `axis`, the parts are flattened."""
     require(parts, "needs at least one tensor")
     if axis is None:
         parts, axis = [flatten(x) for x in parts], 0
@@ -170,15 +170,8 @@ def concat(parts: Sequence[Tensor], axis: int | None = 0) -> Tensor:
         require(fits, f"cannot join {first.shape} and {x.shape} along axis {axis}")
     if len(parts) == 1:
         return first
-    ends = list(itertools.accumulate((x.shape[axis] for x in parts), initial=0))
-    result = full(_resized(first, axis, ends[-1]), 0, e.common_type(*parts))
-    for x, (start, end) in zip(parts, itertools.pairwise(ends), strict=True):
-        # `opk.set_value` would broadcast an extent of 1.
-        x = require_shape(x, _resized(first, axis, x.shape[axis]))
-        result = ops.set_value(
-            result, x, axes=[axis], starts=[start], ends=[end], result=result.type
-        )
-    return result
+    shape = _resized(first, axis, sum(x.shape[axis] for x in parts))
+    return ops.concat(parts, axis=axis, result=e.common_type(*parts)[shape])
 
 
 def stack(parts: Sequence[Tensor], axis: int = 0) -> Tensor:

@@ -2,7 +2,19 @@
 
 from math import e, inf, nan, pi
 
-from opk.ir import DType, bfloat16, float16, float32, float64, int8, int32, int64
+from opk.ir import (
+    DType,
+    bfloat16,
+    float8_e4m3fn,
+    float8_e5m2,
+    float16,
+    float32,
+    float64,
+    int8,
+    int32,
+    int64,
+    uint8,
+)
 from opk.ir import bool_ as bool
 
 from .control import cond, while_loop
@@ -253,6 +265,8 @@ __all__ = [
     "eye",
     "finfo",
     "flip",
+    "float8_e4m3fn",
+    "float8_e5m2",
     "float16",
     "float32",
     "float64",
@@ -370,6 +384,7 @@ __all__ = [
     "tril",
     "triu",
     "trunc",
+    "uint8",
     "unstack",
     "var",
     "vecdot",

@@ -1,7 +1,6 @@
 """The Array API's functions of element types."""
 
 import functools
-import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,8 +60,8 @@ def isdtype(dtype: Any, kind: Any) -> bool:
         return any(isdtype(dtype, each) for each in kind)
     kinds = {
         "bool": dtype is ir.bool_,
-        "signed integer": dtype.is_integer,
-        "unsigned integer": False,
+        "signed integer": dtype.is_integer and dtype is not ir.uint8,
+        "unsigned integer": dtype is ir.uint8,
         "integral": dtype.is_integer,
         "real floating": dtype.is_float,
         "complex floating": False,
@@ -89,11 +88,11 @@ class IntegerInfo(NamedTuple):
 
 def finfo(type: Any, /) -> FloatInfo:
     dtype = _type_of(type)
-    # bfloat16 has the range of float32.
-    info = np.finfo("float32" if dtype is ir.bfloat16 else dtype.name)
-    eps = 2.0**-7 if dtype is ir.bfloat16 else float(info.eps)
-    most = math.ldexp(2 - eps, info.maxexp - 1)
-    return FloatInfo(dtype.bits, eps, most, -most, float(info.smallest_normal), dtype)
+    if not dtype.is_float:
+        raise refuse(f"finfo needs a floating-point type, not {dtype}", ValueError)
+    digits, smallest_normal, most = ir.FLOAT_FORMATS[dtype]
+    eps = 2.0 ** (1 - digits)
+    return FloatInfo(dtype.bits, eps, most, -most, smallest_normal, dtype)
 
 
 def iinfo(type: Any, /) -> IntegerInfo:

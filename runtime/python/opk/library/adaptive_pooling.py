@@ -1,0 +1,134 @@
+"""Pooling to given sizes, over the last axes or over `axes`.
+
+Of m bins on an axis of n, bin i has the elements from ⌊i·n/m⌋ up to ⌈(i + 1)·n/m⌉.
+"""
+
+import math
+from collections.abc import Sequence
+
+from opk import ir
+from opk.ir import Size, Tensor, require
+from opk.ir.extents import exact_quotient, is_size, product
+
+from . import elementwise as e
+from . import reductions as r
+from .creation import arange, full
+from .dtypes import astype, compute_type, require_float, widen
+from .indexing import positions, take
+from .manipulation import expand_dims, reshape
+from .pooling import (
+    Pool,
+    avg_pool,
+    first_maximum,
+    max_pool,
+    max_pool_with_indices,
+)
+from .shapes import Shape, expand, normalize_axes
+
+
+def _targets(shape: Shape, sizes: Shape, axes: Sequence[int] | None) -> dict[int, Size]:
+    axes = normalize_axes(axes or range(-len(sizes), 0), len(shape))
+    require(len(axes) == len(sizes), f"needs {len(axes)} sizes, not {sizes}")
+    for axis, m in zip(axes, sizes, strict=True):
+        is_empty = is_size(-m) or shape[axis] == 0
+        require(not is_empty, f"cannot pool {shape[axis]} elements into {m}")
+    return dict(zip(axes, sizes, strict=True))
+
+
+def _even_pool(shape: Shape, targets: dict[int, Size]) -> Pool | None:
+    """Gives the plain pool that has these bins, if the sizes are known to divide."""
+    lengths = [exact_quotient(shape[axis], m) for axis, m in targets.items()]
+    sizes = [length for length in lengths if length is not None]
+    return Pool(sizes, axes=list(targets)) if sizes == lengths else None
+
+
+def _bounds(bins: Tensor, n: Size, m: Size) -> tuple[Tensor, Tensor]:
+    scaled = e.multiply(bins, n)
+    return e.divide(scaled, m), e.divide(e.add(scaled, n + m - 1), m)
+
+
+def _binned(x: Tensor, axis: int, m: Size) -> tuple[Tensor, Tensor]:
+    """Splits an axis into bins and their elements, and says which of those are real.
+
+    A bin that is shorter than the longest repeats its last element.
+    """
+    n = x.shape[axis]
+    divisor = math.gcd(n, m) if isinstance(n, int) and isinstance(m, int) else 1
+    longest = (n + 2 * m - divisor - 1) // m
+    start, stop = _bounds(expand_dims(arange(0, m, 1, ir.int64), 1), n, m)
+    members = e.add(start, arange(0, longest, 1, ir.int64))
+    is_real = expand_dims(e.less(members, stop), range(2, x.ndim - axis + 1))
+    return take(x, e.minimum(members, e.subtract(stop, 1)), axis), is_real
+
+
+def _per_element(y: Tensor, shape: Shape, targets: dict[int, Size]) -> Tensor:
+    """Divides each bin's value by its number of elements."""
+    count = full((), 1, ir.int64)
+    for axis, m in targets.items():
+        start, stop = _bounds(positions(y, axis), shape[axis], m)
+        count = e.multiply(count, e.subtract(stop, start))
+    return e.divide(y, astype(count, y.dtype))
+
+
+def _bin_sums(x: Tensor, targets: dict[int, Size]) -> Tensor:
+    axes, dtype = sorted(targets), compute_type(x.dtype)
+    for axis in reversed(axes):
+        x, is_real = _binned(x, axis, targets[axis])
+        x = e.where(is_real, x, 0)
+    return r.sum(x, _within(targets), dtype=dtype)
+
+
+def _within(targets: dict[int, Size]) -> list[int]:
+    """Gives the axes that run within a bin, once every pooled axis is split."""
+    return [axis + i + 1 for i, axis in enumerate(sorted(targets))]
+
+
+def _bins(x: Tensor, targets: dict[int, Size]) -> Tensor:
+    for axis in sorted(targets, reverse=True):
+        x, _ = _binned(x, axis, targets[axis])
+    return x
+
+
+def adaptive_avg_pool(
+    x: Tensor, sizes: Shape, axes: Sequence[int] | None = None
+) -> Tensor:
+    require_float(x)
+    targets = _targets(x.shape, sizes, axes)
+    if all(m == 1 for m in sizes):
+        return r.mean(x, list(targets), keepdims=True)
+    if pool := _even_pool(x.shape, targets):
+        return avg_pool(x, pool)
+    return astype(_per_element(_bin_sums(x, targets), x.shape, targets), x.dtype)
+
+
+def adaptive_avg_pool_grad(shape: Shape, dy: Tensor, axes: Sequence[int]) -> Tensor:
+    """`shape` is the input's."""
+    require_float(dy)
+    sizes = [dy.shape[axis] for axis in normalize_axes(axes, dy.ndim)]
+    targets = _targets(shape, sizes, axes)
+    shares = _per_element(widen(dy), shape, targets)
+    if all(m == 1 for m in sizes):
+        return expand(astype(shares, dy.dtype), shape)
+    # The bins that hold an element are that element's bin, with n and m exchanged.
+    return astype(_bin_sums(shares, {axis: shape[axis] for axis in targets}), dy.dtype)
+
+
+def adaptive_max_pool(
+    x: Tensor, sizes: Shape, axes: Sequence[int] | None = None
+) -> Tensor:
+    targets = _targets(x.shape, sizes, axes)
+    if pool := _even_pool(x.shape, targets):
+        return max_pool(x, pool)
+    return r.max(_bins(x, targets), _within(targets))
+
+
+def adaptive_max_pool_with_indices(
+    x: Tensor, sizes: Shape, axes: Sequence[int] | None = None
+) -> tuple[Tensor, Tensor]:
+    """Gives also each first maximum's row-major index over the pooled axes."""
+    targets = _targets(x.shape, sizes, axes)
+    if pool := _even_pool(x.shape, targets):
+        return max_pool_with_indices(x, pool)
+    plane = [n if axis in targets else 1 for axis, n in enumerate(x.shape)]
+    indices = reshape(arange(0, product(plane), 1, ir.int64), plane)
+    return first_maximum(_bins(x, targets), _bins(indices, targets), _within(targets))
