@@ -219,6 +219,7 @@ from .resizing import (
     Rounding,
     interpolate,
     interpolate_grad,
+    resample,
     resize,
     resize_grad,
 )
@@ -432,6 +433,7 @@ __all__ = [
     "remainder",
     "repeat",
     "require_shape",
+    "resample",
     "reshape",
     "resize",
     "resize_grad",

@@ -14,7 +14,7 @@ from . import elementwise as e
 from . import reductions as r
 from .creation import arange, full
 from .dtypes import astype, compute_type, require_float, widen
-from .indexing import positions, take
+from .indexing import positions, take_grid
 from .manipulation import expand_dims, reshape
 from .pooling import (
     Pool,
@@ -47,18 +47,31 @@ def _bounds(bins: Tensor, n: Size, m: Size) -> tuple[Tensor, Tensor]:
     return e.divide(scaled, m), e.divide(e.add(scaled, n + m - 1), m)
 
 
-def _binned(x: Tensor, axis: int, m: Size) -> tuple[Tensor, Tensor]:
-    """Splits an axis into bins and their elements, and says which of those are real.
-
-    A bin that is shorter than the longest repeats its last element.
-    """
-    n = x.shape[axis]
+def _members(n: Size, m: Size) -> tuple[Tensor, Tensor]:
+    """Gives a row of indices for each bin, and says which are no repeat of its last."""
     divisor = math.gcd(n, m) if isinstance(n, int) and isinstance(m, int) else 1
     longest = (n + 2 * m - divisor - 1) // m
     start, stop = _bounds(expand_dims(arange(0, m, 1, ir.int64), 1), n, m)
     members = e.add(start, arange(0, longest, 1, ir.int64))
-    is_real = expand_dims(e.less(members, stop), range(2, x.ndim - axis + 1))
-    return take(x, e.minimum(members, e.subtract(stop, 1)), axis), is_real
+    return e.minimum(members, e.subtract(stop, 1)), e.less(members, stop)
+
+
+def _bins(x: Tensor, targets: dict[int, Size]) -> Tensor:
+    """Splits each pooled axis into bins and their elements."""
+    return take_grid(x, {i: _members(x.shape[i], m)[0] for i, m in targets.items()})
+
+
+def _within(targets: dict[int, Size]) -> list[int]:
+    """Gives the axes of `_bins` that run within a bin."""
+    return [axis + i + 1 for i, axis in enumerate(sorted(targets))]
+
+
+def _bin_sums(x: Tensor, targets: dict[int, Size]) -> Tensor:
+    bins = _bins(x, targets)
+    for axis, within in zip(sorted(targets), _within(targets), strict=True):
+        _, counts = _members(x.shape[axis], targets[axis])
+        bins = e.where(expand_dims(counts, range(within + 1 - bins.ndim, 0)), bins, 0)
+    return r.sum(bins, _within(targets), dtype=compute_type(x.dtype))
 
 
 def _per_element(y: Tensor, shape: Shape, targets: dict[int, Size]) -> Tensor:
@@ -68,25 +81,6 @@ def _per_element(y: Tensor, shape: Shape, targets: dict[int, Size]) -> Tensor:
         start, stop = _bounds(positions(y, axis), shape[axis], m)
         count = e.multiply(count, e.subtract(stop, start))
     return e.divide(y, astype(count, y.dtype))
-
-
-def _bin_sums(x: Tensor, targets: dict[int, Size]) -> Tensor:
-    axes, dtype = sorted(targets), compute_type(x.dtype)
-    for axis in reversed(axes):
-        x, is_real = _binned(x, axis, targets[axis])
-        x = e.where(is_real, x, 0)
-    return r.sum(x, _within(targets), dtype=dtype)
-
-
-def _within(targets: dict[int, Size]) -> list[int]:
-    """Gives the axes that run within a bin, once every pooled axis is split."""
-    return [axis + i + 1 for i, axis in enumerate(sorted(targets))]
-
-
-def _bins(x: Tensor, targets: dict[int, Size]) -> Tensor:
-    for axis in sorted(targets, reverse=True):
-        x, _ = _binned(x, axis, targets[axis])
-    return x
 
 
 def adaptive_avg_pool(

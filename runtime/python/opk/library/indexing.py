@@ -1,6 +1,6 @@
 """Functions that choose elements by their indices."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from opk import ir
 from opk.ir import Integer, Size, Tensor, ops, require
@@ -68,6 +68,18 @@ def take_points(
     # An index that leaves its own axis must not land in the next row.
     offset = e.where(is_inside, offset, product(extents))
     return take(flatten(x, axis, axis + len(indices)), offset, axis)
+
+
+def take_grid(x: Tensor, indices: Mapping[int, Tensor]) -> Tensor:
+    """A `take` along each of some axes, in one gather. No index may leave its axis."""
+    first, stop = min(indices), max(indices) + 1
+    offsets = full((), 0, ir.int64)
+    for axis in range(first, stop):
+        n = x.shape[axis]
+        index = indices[axis] if axis in indices else arange(0, n, 1, ir.int64)
+        rows = expand_dims(offsets, range(-index.ndim, 0))
+        offsets = index if axis == first else e.add(e.multiply(rows, n), index)
+    return take(flatten(x, first, stop), offsets, first)
 
 
 def require_within(x: Tensor, indices: Tensor, axis: int) -> None:

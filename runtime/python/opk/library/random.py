@@ -10,13 +10,13 @@ from opk.ir import DType, Tensor, ops, require
 from opk.ir.extents import product
 
 from . import elementwise as e
-from .creation import Operand, as_indices, as_tensor, constant, full
+from .creation import Operand, arange, as_indices, as_tensor, full
 from .dtypes import astype, compute_type, require_arithmetic, require_float, widen
 from .shapes import Shape, broadcast_to, own_shape
 
-# An element that needs several words takes each under another key: the seed, with some
-# bits flipped. The masks are arbitrary.
-_KEY_MASKS = 0, 0x1E3779B97F4A7C15, 0x6A09E667F3BCC908, 0x3B67AE8584CAA73B
+# An element that needs several words takes each from another state, whose seed and
+# offset are greater by a multiple of this. Any large number would do.
+_STATE_STEP = 0x1E3779B97F4A7C15
 
 
 def _checked(state: Tensor) -> Tensor:
@@ -34,16 +34,14 @@ def random_bits(state: Tensor, shape: Shape) -> Tensor:
 def next_state(state: Tensor, shape: Shape) -> Tensor:
     """Gives the state that follows a draw of this shape."""
     blocks = (product(shape) + 3) // 4
-    return e.add(_checked(state), e.multiply(constant([0, 1], ir.int64), blocks))
+    return e.add(_checked(state), e.multiply(arange(0, 2, 1, ir.int64), blocks))
 
 
 def _integers(state: Tensor, shape: Shape, bits: int, stream: int = 0) -> Tensor:
     """Gives numbers of up to 63 bits. Streams 0 and 1 are independent."""
 
-    def words(key: int, bits: int) -> Tensor:
-        mask = constant([_KEY_MASKS[key], 0], ir.int64)
-        keyed = e.bitwise_xor(_checked(state), mask) if key else state
-        y = random_bits(keyed, shape)
+    def words(i: int, bits: int) -> Tensor:
+        y = random_bits(e.add(_checked(state), i * _STATE_STEP) if i else state, shape)
         return e.bitwise_and(y if bits < 32 else astype(y, ir.int64), 2**bits - 1)
 
     if bits < 32:

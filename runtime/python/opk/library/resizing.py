@@ -1,8 +1,8 @@
-"""Resampling, one axis after another, in the terms of ONNX's Resize."""
+"""Resampling and resizing, in the terms of ONNX's Resize."""
 
 import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -15,7 +15,7 @@ from . import reductions as r
 from .arithmetic import clip
 from .creation import arange, as_tensor, full
 from .dtypes import astype, compute_type, require_arithmetic, require_float, widen
-from .indexing import take
+from .indexing import take_grid
 from .manipulation import expand_dims
 from .scattering import scatter
 from .shapes import Shape, normalize_axes, normalize_axis
@@ -30,6 +30,13 @@ Coordinates = Literal[
     "align_corners",
     "asymmetric",
 ]
+
+
+_Tap = tuple[Tensor, Tensor]
+"""An index and a weight for each new element."""
+
+# The most elements that one pass over memory blends: those of a bicubic filter.
+_MAX_TAPS = 16
 
 
 @dataclass(frozen=True)
@@ -79,9 +86,7 @@ def _polynomial(t: Tensor, coefficients: Sequence[float]) -> Tensor:
     return y
 
 
-def _taps(
-    places: Tensor, n: Size, filter: Filter, scale: Number | None
-) -> Iterator[tuple[Tensor, Tensor]]:
+def _taps(places: Tensor, n: Size, filter: Filter, scale: Number | None) -> list[_Tap]:
     """Gives the indices and weights whose products sum to each place's value.
 
     A narrow filter gives a pair of vectors for each tap, so its sum is elementwise.
@@ -118,7 +123,7 @@ def _taps(
         total = functools.reduce(e.add, weights)
         total = r.sum(total, 1, keepdims=True) if is_wide else total
         weights = [e.divide(weight, total) for weight in weights]
-    return zip(indices, weights, strict=True)
+    return list(zip(indices, weights, strict=True))
 
 
 def _ratio(a: Number, b: Number, dtype: DType) -> Tensor:
@@ -130,29 +135,68 @@ def _lined_up(weights: Tensor, x: Tensor, axis: int) -> Tensor:
     return expand_dims(astype(weights, compute_type(x.dtype)), after)
 
 
+def _blend(x: Tensor, taps: dict[int, list[_Tap]], chosen: dict[int, Tensor]) -> Tensor:
+    """Sums over the taps of the axes that have no indices chosen yet."""
+    if len(chosen) == len(taps):
+        return widen(take_grid(x, chosen))
+    axis = list(taps)[len(chosen)]
+    terms = (
+        e.multiply(
+            _blend(x, taps, chosen | {axis: indices}), _lined_up(weights, x, axis)
+        )
+        for indices, weights in taps[axis]
+    )
+    return functools.reduce(e.add, terms)
+
+
+def resample(
+    x: Tensor,
+    places: Mapping[int, Tensor],
+    filter: Filter,
+    scales: Mapping[int, Number | None] | None = None,
+) -> Tensor:
+    """Gives the values at a vector of coordinates along each of some axes.
+
+    Element i is at i. A scale is for `antialias`, and defaults to the ratio of the new
+    extent to the old. Integers are rounded and clamped.
+    """
+    axes = dict(zip(normalize_axes(places, x.ndim), places, strict=True))
+    for axis, key in axes.items():
+        require_float(places[key])
+        require(
+            places[key].ndim == 1, f"needs a vector of coordinates, not {places[key]}"
+        )
+        require(x.shape[axis] != 0, f"axis {axis} of the shape {x.shape} is empty")
+    if not axes:
+        return x
+    if filter.mode == "nearest":
+        return take_grid(
+            x, {i: filter.nearest(places[k], x.shape[i]) for i, k in axes.items()}
+        )
+    require_arithmetic(x.dtype)
+    y = x if x.dtype.is_float else astype(x, ir.float32)
+    narrow: dict[int, list[_Tap]] = {}
+    for axis, key in sorted(axes.items()):
+        taps = _taps(places[key], x.shape[axis], filter, (scales or {}).get(key))
+        if len(taps) == 1:
+            y = r.sum(_blend(y, {axis: taps}, {}), axis + 1)
+            continue
+        if math.prod(map(len, [taps, *narrow.values()])) > _MAX_TAPS:
+            y, narrow = _blend(y, narrow, {}), {}
+        narrow[axis] = taps
+    y = _blend(y, narrow, {}) if narrow else y
+    return (
+        astype(y, x.dtype)
+        if x.dtype.is_float
+        else astype(e.round(y), x.dtype, saturate=True)
+    )
+
+
 def interpolate(
     x: Tensor, axis: int, places: Tensor, filter: Filter, scale: Number | None = None
 ) -> Tensor:
-    """Gives the values at a vector of coordinates along an axis. Element i is at i.
-
-    `scale` is for `antialias`, and defaults to the ratio of the new extent to the old.
-    """
-    require_float(places)
-    require(places.ndim == 1, f"the coordinates are a vector, not {places.shape}")
-    axis = normalize_axis(axis, x.ndim)
-    n = x.shape[axis]
-    require(n != 0, f"axis {axis} of the shape {x.shape} is empty")
-    if filter.mode == "nearest":
-        return take(x, filter.nearest(places, n), axis)
-    require_float(x)
-    y = functools.reduce(
-        e.add,
-        [
-            e.multiply(widen(take(x, indices, axis)), _lined_up(weights, x, axis))
-            for indices, weights in _taps(places, n, filter, scale)
-        ],
-    )
-    return astype(y if y.ndim == x.ndim else r.sum(y, axis + 1), x.dtype)
+    """As `resample`, along one axis."""
+    return resample(x, {axis: places}, filter, {axis: scale})
 
 
 def interpolate_grad(
@@ -222,7 +266,7 @@ def _steps(
 
 def _place_type(dtype: DType, filter: Filter) -> DType:
     """As in PyTorch, so that the same element is the nearest."""
-    return ir.float32 if filter.mode == "nearest" else compute_type(dtype)
+    return dtype if dtype is ir.float64 and filter.mode != "nearest" else ir.float32
 
 
 def resize(
@@ -238,16 +282,10 @@ def resize(
 
     A scale, where one is given, places the new elements instead of the extents' ratio.
     """
-    y = x
-    if filter.mode != "nearest":
-        require_arithmetic(x.dtype)
-        y = widen(x) if x.dtype.is_float else astype(x, ir.float32)
-    dtype = _place_type(y.dtype, filter)
-    for axis, places, scale in _steps(x.shape, sizes, axes, scales, coordinates, dtype):
-        y = interpolate(y, axis, places, filter, scale)
-    if x.dtype.is_float or y.dtype is x.dtype:
-        return astype(y, x.dtype)
-    return astype(e.round(y), x.dtype, saturate=True)
+    dtype = _place_type(x.dtype, filter)
+    steps = list(_steps(x.shape, sizes, axes, scales, coordinates, dtype))
+    places = {axis: each for axis, each, _ in steps}
+    return resample(x, places, filter, {axis: scale for axis, _, scale in steps})
 
 
 def resize_grad(
