@@ -27,6 +27,16 @@ constexpr size_t cheapOps = 12;
 /// What a division or a transcendental function counts as.
 constexpr size_t costlyOp = 4;
 
+/// Whether `coordinate` runs within a window, whose position is another
+/// coordinate.
+static bool slides(LoadOp load, BlockArgument coordinate) {
+  return llvm::any_of(load.getIndices(), [&](Value index) {
+    SmallVector<BlockArgument, 2> coordinates = getCoordinatesIn(index);
+    return coordinates.size() > 1 &&
+           llvm::is_contained(coordinates, coordinate);
+  });
+}
+
 std::optional<unsigned> getTransposedDimension(RunOp run) {
   if (!isElementwise(run))
     return std::nullopt;
@@ -34,8 +44,9 @@ std::optional<unsigned> getTransposedDimension(RunOp run) {
     SmallVector<BlockArgument> order;
     for (Value index : load.getIndices())
       order.append(getCoordinatesIn(index));
-    if (order.size() < 2 || !llvm::is_contained(ArrayRef(order).drop_back(),
-                                                run.getCoordinates().back()))
+    if (order.size() < 2 || slides(load, run.getCoordinates().back()) ||
+        !llvm::is_contained(ArrayRef(order).drop_back(),
+                            run.getCoordinates().back()))
       continue;
     unsigned dimension = order.back().getArgNumber();
     Monomial row;

@@ -17,7 +17,8 @@ static void addCleanup(OpPassManager &pm) {
 }
 
 /// From an opk program to fused kernels of rows by columns.
-static void buildKernelPipeline(OpPassManager &pm, const PipelineOptions &) {
+static void buildKernelPipeline(OpPassManager &pm,
+                                const PipelineOptions &options) {
   pm.addPass(createVerifyProgramPass());
   // The inliner would also fill the functions that nothing calls.
   pm.addPass(createSymbolDCEPass());
@@ -26,12 +27,13 @@ static void buildKernelPipeline(OpPassManager &pm, const PipelineOptions &) {
   pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   pm.addPass(createSymbolDCEPass());
   pm.addNestedPass<func::FuncOp>(createResolveShapesPass());
-  pm.addPass(createDecomposePass());
+  pm.addPass(createDecomposePass({options.chip}));
 
   OpPassManager &function = pm.nest<func::FuncOp>();
   addCleanup(function);
   function.addPass(createHoistKernelsPass());
   function.addPass(createFusePass());
+  function.addPass(createUnrollWindowsPass());
   function.addPass(createResolveAliasesPass());
   function.addPass(createCollapseDimsPass());
   addCleanup(function);

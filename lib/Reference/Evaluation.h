@@ -110,14 +110,17 @@ private:
 void addArithRules(Rules &rules);
 void addMathRules(Rules &rules);
 void addOpkCastRule(Rules &rules);
+void addOpkCreationRules(Rules &rules);
 void addOpkElementwiseRules(Rules &rules);
-void addOpkIndexRules(Rules &rules);
+void addOpkGatherRules(Rules &rules);
+void addOpkHistogramRule(Rules &rules);
 void addOpkMatrixRules(Rules &rules);
 void addOpkMovementRules(Rules &rules);
 void addOpkNormRules(Rules &rules);
+void addOpkOrderRules(Rules &rules);
+void addOpkPaddingRules(Rules &rules);
 void addOpkRandomRules(Rules &rules);
 void addOpkReductionRules(Rules &rules);
-void addOpkStatisticsRules(Rules &rules);
 void addTensorRules(Rules &rules);
 
 } // namespace opk::reference

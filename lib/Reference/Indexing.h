@@ -79,6 +79,8 @@ public:
 
   using Visitor = llvm::function_ref<void(const Group &)>;
 
+  void forEach(Visitor visit) const;
+
   /// Makes results with an element for each group, and visits the groups.
   Error reduce(Evaluation &evaluation, Visitor visit) const;
 
@@ -87,8 +89,6 @@ public:
   Error transform(Evaluation &evaluation, Visitor visit) const;
 
 private:
-  void forEach(Visitor visit) const;
-
   const BoundedTensor &x;
   View kept, reduced;
   Shape shape;

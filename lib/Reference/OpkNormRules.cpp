@@ -130,9 +130,27 @@ Error rmsNorm(ops::RmsNormOp op, Evaluation &evaluation) {
   return Error::success();
 }
 
+Error moments(ops::MomentsOp op, Evaluation &evaluation) {
+  const BoundedTensor &x = evaluation[op.getX()];
+  return Groups(op, evaluation).reduce(evaluation, [&](const Group &group) {
+    auto getMean = [&](auto getTerm) {
+      Sum sum;
+      for (int64_t i : group.members)
+        sum += getTerm(Number(x, i));
+      return sum.get() / double(group.members.size());
+    };
+    Number mean = getMean([](const Number &element) { return element; });
+    store(evaluation.getResult(0), group.index, mean);
+    store(
+        evaluation.getResult(1), group.index,
+        getMean([&](const Number &element) { return square(element - mean); }));
+  });
+}
+
 } // namespace
 
 void addOpkNormRules(Rules &rules) {
+  rules.add(moments);
   rules.add(layerNorm);
   rules.add(layerNormGrad);
   rules.add(rmsNorm);

@@ -39,7 +39,7 @@ std::optional<int64_t> Expr::getConstant() const {
   APInt number;
   if (!matchPattern(value, m_ConstantInt(&number)))
     return std::nullopt;
-  return number.getSExtValue();
+  return number.trySExtValue();
 }
 
 std::optional<double> Expr::getFloatConstant() const {
@@ -88,6 +88,14 @@ Expr Expr::to(Type type) const {
                 : make<arith::TruncIOp>(type, value);
 }
 
+Expr Expr::toUnsigned(Type type) const {
+  if (type.isIndex())
+    return toUnsigned(b->getI64Type()).to(type);
+  return getBitWidth(getType()) < getBitWidth(type)
+             ? make<arith::ExtUIOp>(type, value)
+             : to(type);
+}
+
 template <typename IntOp, typename FloatOp>
 static Expr arithmetic(Expr x, Expr y,
                        FastMathFlags flags = FastMathFlags::none) {
@@ -131,6 +139,7 @@ Expr operator|(Expr x, Expr y) {
   std::tie(x, y) = constantLast(x, y);
   return x.make<arith::OrIOp>(x, y);
 }
+Expr operator^(Expr x, Expr y) { return x.make<arith::XOrIOp>(x, y); }
 Expr operator<<(Expr x, Expr y) { return x.make<arith::ShLIOp>(x, y); }
 Expr operator>>(Expr x, Expr y) { return x.make<arith::ShRSIOp>(x, y); }
 
@@ -180,7 +189,7 @@ Expr isNan(Expr x) { return ne(x, x); }
 Expr operator-(Expr x) {
   return x.isFloat() ? x.make<arith::NegFOp>(x) : 0 - x;
 }
-Expr operator!(Expr x) { return x.make<arith::XOrIOp>(x, x.like(1)); }
+Expr operator!(Expr x) { return x ^ 1; }
 Expr abs(Expr x) { return x.isFloat() ? x.make<math::AbsFOp>(x) : max(x, -x); }
 
 Expr select(Expr condition, Expr x, Expr y) {
@@ -211,6 +220,11 @@ Expr product(ImplicitLocOpBuilder &b, ArrayRef<Expr> factors) {
   for (Expr factor : llvm::reverse(factors.drop_back()))
     result = factor * result;
   return result;
+}
+
+Type withElement(Type type, Type element) {
+  auto vector = dyn_cast<VectorType>(type);
+  return vector ? vector.clone(element) : element;
 }
 
 unsigned getBitWidth(Type type) {

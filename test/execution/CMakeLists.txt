@@ -36,8 +36,10 @@ set(tests
     LogSumExpTest.cpp
     MapTest.cpp
     MatrixRankTest.cpp
+    MomentsTest.cpp
     OverflowTest.cpp
     PNormTest.cpp
+    PaddingTest.cpp
     PreparedTest.cpp
     ProgramTest.cpp
     RandomBitsTest.cpp
@@ -45,10 +47,13 @@ set(tests
     RefusalTest.cpp
     RmsNormTest.cpp
     RunTest.cpp
+    SampleTest.cpp
     ScanTest.cpp
+    ScatterTest.cpp
     ScheduleTest.cpp
     ShiftTest.cpp
     SoftmaxTest.cpp
+    SortTest.cpp
     StorageTypeTest.cpp
     StridedTest.cpp
     TrafficTest.cpp

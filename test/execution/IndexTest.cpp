@@ -1,18 +1,9 @@
 //===- IndexTest.cpp - opk.gather, opk.one_hot, opk.range and opk.eye -----===//
 
-#include "Harness.h"
+#include "Lines.h"
 
 namespace opk::test {
 namespace {
-
-/// Indices that wander over [`begin`, `end`).
-Tensor getIndices(const Shape &shape, ElementType type, int64_t begin,
-                  int64_t end) {
-  Tensor indices({type, shape});
-  for (int64_t i = 0; i < indices.size(); ++i)
-    indices.setBits(i, begin + i * 101 % std::max<int64_t>(end - begin, 1));
-  return indices;
-}
 
 OPK_TYPED_SUITE(Indexing, I1, I8, I32, I64, F16, BF16, F32, F64);
 
@@ -27,6 +18,39 @@ TEST_P(Indexing, DynamicGatherOfRows) {
     }
   // No index is valid in an empty table.
   check(program, {randomBits({0, 8}, type), getIndices({3}, I64, -1, 2)});
+}
+
+TEST(GatherAlong, EachAxisOfASmallerShape) {
+  for (int axis : {0, -1}) {
+    Program program(
+        oneOp("opk.gather_along %a, %b {axis = " + std::to_string(axis) + "}",
+              {"?x?x$T", "?x?xi64"}, {"?x?x$T"}),
+        axis == 0 ? F16 : UI8);
+    for (const Shape &shape : Shapes{{0, 5}, {1, 1}, {7, 24}, {24, 9}})
+      for (int64_t reach : {24, 26})
+        checkBothWays(program, {randomBits({24, 24}, axis == 0 ? F16 : UI8),
+                                getIndices(shape, I64, -reach, reach)});
+  }
+  Program program(oneOp("opk.gather_along %a, %b {axis = 1}",
+                        {"2x3xf32", "2x2xi32"}, {"2x2xf32"}));
+  EXPECT_EQ(check(program, {filled({2, 3}, F32, {1, 2, 3, 4, 5, 6}),
+                            filled({2, 2}, I32, {2, 0, -2, 1})})[0],
+            (Numbers{3, 1, 5, 5}));
+}
+
+TEST(GatherNd, WithAndWithoutABatch) {
+  Program rows(
+      oneOp("opk.gather_nd %a, %b", {"?x?x?xf16", "?x?xi32"}, {"?x?xf16"}));
+  for (int64_t width : {0, 1, 16, 33})
+    for (int64_t reach : {5, 6})
+      checkBothWays(rows, {randomBits({5, 7, width}, F16),
+                           getIndices({19, 2}, I32, -reach, reach)});
+  Program batched(oneOp("opk.gather_nd %a, %b {batch_dims = 1}",
+                        {"2x2x2xi32", "2x1xi64"}, {"2x2xi32"}));
+  Tensor x = filled({2, 2, 2}, I32, {0, 1, 2, 3, 4, 5, 6, 7});
+  EXPECT_EQ(check(batched, {x, filled({2, 1}, I64, {1, 0})})[0],
+            (Numbers{2, 3, 4, 5}));
+  EXPECT_EQ(getErrorIndex(check(batched, {x, filled({2, 1}, I64, {1, 2})})), 1);
 }
 
 TEST_P(Indexing, DynamicOneHot) {

@@ -88,6 +88,14 @@ Tensor makeSparseTerms(const Shape &shape, ElementType type, unsigned axis) {
   return terms;
 }
 
+Tensor getIndices(const Shape &shape, ElementType type, int64_t begin,
+                  int64_t end) {
+  Tensor indices({type, shape});
+  for (int64_t i = 0; i < indices.size(); ++i)
+    indices.setBits(i, begin + i * 101 % std::max<int64_t>(end - begin, 1));
+  return indices;
+}
+
 Tensor makeOrders(const Shape &shape, ElementType type, unsigned axis,
                   Order first) {
   Tensor x({type, shape});

@@ -16,6 +16,10 @@ Tensor makeFactors(const Shape &shape, ElementType type, unsigned axis);
 /// Random terms, so few in a long line that each outweighs the bound of a sum.
 Tensor makeSparseTerms(const Shape &shape, ElementType type, unsigned axis);
 
+/// Indices that wander over [`begin`, `end`).
+Tensor getIndices(const Shape &shape, ElementType type, int64_t begin,
+                  int64_t end);
+
 /// What makes selection go wrong.
 enum class Order : uint8_t {
   Random,

@@ -19,6 +19,7 @@ KINDS = {
     "Opk_IndexTensor": "i32 or i64",
     "Opk_NumberAttr": "integer or f64",
     "BoolAttr": "bool",
+    "StrAttr": "string",
     "I64Attr": "integer",
     "I64ArrayAttr": "integers",
 }

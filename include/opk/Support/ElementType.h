@@ -76,8 +76,8 @@ constexpr bool isStorageType(ElementType type) {
   return getBitWidth(type) == 8 && getInfo(type).computeType != type;
 }
 
-/// Of a float. Its highest exponent is otherwise for numbers too, and only the
-/// magnitude that is all ones is NaN.
+/// Whether a float type has infinities. One that has none spends its highest
+/// exponent on numbers, and has a single NaN of each sign: all ones.
 constexpr bool hasInfinity(ElementType type) {
   return type != ElementType::F8E4M3FN;
 }

@@ -54,6 +54,9 @@ public:
   /// Converts between any two number types, rounding to nearest.
   Expr to(Type type) const;
 
+  /// Converts an integer that has no sign to another width.
+  Expr toUnsigned(Type type) const;
+
   /// The same bits, as a type of the same width.
   Expr as(Type type) const;
 
@@ -100,6 +103,7 @@ OPK_BINARY(operator/)
 OPK_BINARY(operator%)
 OPK_BINARY(operator&)
 OPK_BINARY(operator|)
+OPK_BINARY(operator^)
 OPK_BINARY(operator<<)
 OPK_BINARY(operator>>)
 OPK_BINARY(operator<)
@@ -156,6 +160,9 @@ inline Expr powerOfTwoCeil(Expr x) { return 1 << ceilLog2(x); }
 
 /// The product of indices.
 Expr product(ImplicitLocOpBuilder &b, ArrayRef<Expr> factors);
+
+/// `element`, or a vector of it if `type` is a vector.
+Type withElement(Type type, Type element);
 
 /// The bits of a number of `type`, which are 64 for an index.
 unsigned getBitWidth(Type type);

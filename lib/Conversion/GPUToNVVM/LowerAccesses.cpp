@@ -21,11 +21,9 @@ constexpr int64_t errorIndexBits = 48;
 
 /// A predicate takes a byte in memory.
 static Type getStoredType(Type type) {
-  if (!getElementTypeOrSelf(type).isInteger(1))
-    return type;
-  Type byte = IntegerType::get(type.getContext(), 8);
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.clone(byte) : byte;
+  return getElementTypeOrSelf(type).isInteger(1)
+             ? withElement(type, IntegerType::get(type.getContext(), 8))
+             : type;
 }
 
 namespace {
@@ -52,6 +50,7 @@ private:
   void lower(PrefetchOp op);
   void lower(ReportOp op);
   void lower(IncrementOp op);
+  void lower(FetchAddOp op);
   void lower(NextTileOp op);
   void lower(PublishOp op);
   void lower(AwaitOp op);
@@ -241,6 +240,11 @@ void AccessLowering::lower(IncrementOp op) {
   });
 }
 
+void AccessLowering::lower(FetchAddOp op) {
+  op.replaceAllUsesWith(
+      add(getAddress(op.getBuffer(), op.getIndex()), {b, op.getAmount()}));
+}
+
 void AccessLowering::lower(NextTileOp op) {
   Value shared = pointers.lookup(op.getWord());
   Expr x(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x)),
@@ -318,17 +322,23 @@ LogicalResult AccessLowering::run() {
     cast->replaceAllUsesWith(ValueRange(pointers[cast.getOperand(0)]));
     cast.erase();
   });
+  launch.walk([&](PeerOp peer) {
+    b.setInsertionPoint(peer);
+    pointers[peer] =
+        mapToPeer({b, peer.getRank()}, pointers.lookup(peer.getBuffer()));
+  });
   findWrittenBuffers();
   for (Operation *op : collect(launch))
     TypeSwitch<Operation *>(op)
-        .Case<LoadOp, StoreOp, PrefetchOp, ReportOp, IncrementOp, NextTileOp,
-              PublishOp, AwaitOp, DecideOp>([&](auto access) {
+        .Case<LoadOp, StoreOp, PrefetchOp, ReportOp, IncrementOp, FetchAddOp,
+              NextTileOp, PublishOp, AwaitOp, DecideOp>([&](auto access) {
           b.setInsertionPoint(op);
           b.setLoc(op->getLoc());
           lower(access);
           op->erase();
         });
   lowerOffsets(launch, schedule);
+  launch.walk([](PeerOp op) { op.erase(); });
   launch.walk([](AllocSharedOp op) { op.erase(); });
   return success();
 }

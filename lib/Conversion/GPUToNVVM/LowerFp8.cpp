@@ -12,11 +12,6 @@ namespace mlir::opk {
 using types::ElementType;
 
 /// `element`, in as many lanes as `x` has.
-static Type inLanesOf(Expr x, Type element) {
-  auto vector = dyn_cast<VectorType>(x.getType());
-  return vector ? vector.clone(element) : element;
-}
-
 //===----------------------------------------------------------------------===//
 // By the hardware, which converts two at a time
 //===----------------------------------------------------------------------===//
@@ -83,13 +78,13 @@ static int getExtraBias(ElementType type) {
 
 static Value extendByArithmetic(Expr bytes, ElementType type) {
   ImplicitLocOpBuilder &b = bytes.getBuilder();
-  Expr word = bytes.to(inLanesOf(bytes, b.getI32Type())),
+  Expr word = bytes.to(withElement(bytes.getType(), b.getI32Type())),
        magnitude = word & 0x7F;
   // Shifted into an f32's exponent and fraction, the bits give the number but
   // for the exponent's bias. One product corrects that, for denormals too.
-  Expr x =
-      (magnitude << getExtraBits(type)).as(inLanesOf(bytes, b.getF32Type())) *
-      std::ldexp(1.0, getExtraBias(type));
+  Expr x = (magnitude << getExtraBits(type))
+               .as(withElement(bytes.getType(), b.getF32Type())) *
+           std::ldexp(1.0, getExtraBias(type));
   uint64_t pastLargest = getLargestBits(type) + 1;
   x = select(magnitude >= pastLargest, NAN, x);
   if (hasInfinity(type))
@@ -99,7 +94,7 @@ static Value extendByArithmetic(Expr bytes, ElementType type) {
 
 static Value truncateByArithmetic(Expr x, ElementType type) {
   ImplicitLocOpBuilder &b = x.getBuilder();
-  Type words = inLanesOf(x, b.getI32Type());
+  Type words = withElement(x.getType(), b.getI32Type());
   int extra = getExtraBits(type);
   Expr magnitude = minNum(abs(x), getInfo(type).largest),
        bits = magnitude.as(words);
@@ -115,7 +110,8 @@ static Value truncateByArithmetic(Expr x, ElementType type) {
   Expr denormal = (magnitude + offset).as(words) - offset.as(words);
   Expr byte = select(magnitude < leastNormal, denormal, normal) |
               ((x.as(words) >> 24) & 0x80);
-  return select(isNan(x), 0x7F, byte).to(inLanesOf(x, b.getI8Type()));
+  return select(isNan(x), 0x7F, byte)
+      .to(withElement(x.getType(), b.getI8Type()));
 }
 
 template <typename OpTy>

@@ -116,8 +116,8 @@ private:
 void AllReduceLowering::takeUp(Reduction op) {
   auto reduce = dyn_cast<AllReduceOp>(op.getOperation());
   types = SmallVector<Type>(op.getValues().getTypes());
-  isInWarp =
-      (reduce && reduce.getInWarp()) || (!isAlongY() && schedule.sharesWarps());
+  isInWarp = (reduce ? reduce.getInWarp() : cast<AllScanOp>(*op).getInWarp()) ||
+             (!isAlongY() && schedule.sharesWarps());
   entries = isInWarp || maxWarps == 1 ? 0 : maxWarps;
   // A scan along y also stores its total.
   if (isAlongY() && entries)

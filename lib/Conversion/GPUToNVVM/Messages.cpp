@@ -1,72 +1,16 @@
-//===- Messages.cpp - Values as 32-bit words, and words as messages -------===//
+//===- Messages.cpp - Values that pass between blocks ---------------------===//
 
 #include "Messages.h"
 
 #include "opk/Support/Builders.h"
+#include "opk/Support/Words.h"
 
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::opk;
-
-static int64_t countLanes(Type type) {
-  auto vector = dyn_cast<VectorType>(type);
-  return vector ? vector.getNumElements() : 1;
-}
-
-static IntegerType getBitsType(Type type) {
-  return IntegerType::get(type.getContext(),
-                          getElementTypeOrSelf(type).getIntOrFloatBitWidth());
-}
-
-static Expr join(Expr high, Expr low) {
-  Type i64 = low.getBuilder().getI64Type();
-  return (high.to(i64) << 32) | low.make<arith::ExtUIOp>(i64, low);
-}
-
-int64_t mlir::opk::countWords(TypeRange types) {
-  int64_t words = 0;
-  for (Type type : types)
-    words += countLanes(type) * (getBitsType(type).isInteger(64) ? 2 : 1);
-  return words;
-}
-
-SmallVector<Value> mlir::opk::toWords(ImplicitLocOpBuilder &b,
-                                      ValueRange values) {
-  SmallVector<Value> words;
-  for (Value value : values) {
-    if (isa<VectorType>(value.getType())) {
-      words.append(
-          toWords(b, vector::ToElementsOp::create(b, value).getResults()));
-      continue;
-    }
-    Expr bits = Expr(b, value).as(getBitsType(value.getType()));
-    words.push_back(bits.to(b.getI32Type()));
-    if (bits.getType().isInteger(64))
-      words.push_back((bits >> 32).to(b.getI32Type()));
-  }
-  return words;
-}
-
-SmallVector<Value> mlir::opk::fromWords(ImplicitLocOpBuilder &b,
-                                        ValueRange words, TypeRange types) {
-  auto next = words.begin();
-  SmallVector<Value> values;
-  for (Type type : types) {
-    SmallVector<Value> lanes(countLanes(type));
-    for (Value &lane : lanes) {
-      Expr bits(b, *next++);
-      if (getBitsType(type).isInteger(64))
-        bits = join({b, *next++}, bits);
-      lane = bits.to(getBitsType(type)).as(getElementTypeOrSelf(type));
-    }
-    values.push_back(isa<VectorType>(type) ? pack(b, lanes) : lanes.front());
-  }
-  return values;
-}
 
 static Value getWordAddress(ImplicitLocOpBuilder &b, Value address,
                             int64_t word) {
@@ -77,9 +21,9 @@ static Value getWordAddress(ImplicitLocOpBuilder &b, Value address,
 
 void mlir::opk::sendMessage(ImplicitLocOpBuilder &b, ValueRange values,
                             Value address) {
-  Expr tag = Expr::constant(b, b.getI32Type(), 1);
+  constexpr int64_t tag = int64_t(1) << 32;
   for (auto [i, word] : llvm::enumerate(toWords(b, values)))
-    LLVM::StoreOp::create(b, join(tag, {b, word}),
+    LLVM::StoreOp::create(b, Expr(b, word).toUnsigned(b.getI64Type()) | tag,
                           getWordAddress(b, address, i), messageWordBytes,
                           /*isVolatile=*/true);
 }
@@ -107,21 +51,23 @@ SmallVector<Value> mlir::opk::awaitMessage(ImplicitLocOpBuilder &b,
   return fromWords(b, poll.getResults(), types);
 }
 
+Value mlir::opk::mapToPeer(Expr rank, Value address) {
+  ImplicitLocOpBuilder &b = rank.getBuilder();
+  return NVVM::MapaOp::create(
+      b,
+      b.getType<LLVM::LLVMPointerType>(
+          static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster)),
+      address, rank);
+}
+
 void mlir::opk::storeInPeer(Expr rank, Value word, Value address,
                             Value barrier) {
-  ImplicitLocOpBuilder &b = rank.getBuilder();
-  auto inPeer = [&](Value own) -> Value {
-    return NVVM::MapaOp::create(
-        b,
-        b.getType<LLVM::LLVMPointerType>(
-            static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster)),
-        own, rank);
-  };
   // LLVM has no intrinsic for this instruction.
-  buildPtx(b,
+  buildPtx(rank.getBuilder(),
            "st.async.weak.shared::cluster.mbarrier::complete_tx::bytes.b32 "
            "[$0], $1, [$2];",
-           {inPeer(address), word, inPeer(barrier)}, "l,r,l,~{memory}");
+           {mapToPeer(rank, address), word, mapToPeer(rank, barrier)},
+           "l,r,l,~{memory}");
 }
 
 void mlir::opk::awaitPhase(Value barrier, Expr parity) {

@@ -1,4 +1,4 @@
-//===- Messages.h - Values as 32-bit words, and words as messages ---------===//
+//===- Messages.h - Values that pass between blocks -----------------------===//
 //
 // A message in global memory needs no fence, since each word travels in one
 // 8-byte access with the tag that shows it to have arrived. Its memory starts
@@ -13,12 +13,6 @@
 
 namespace mlir::opk {
 
-/// How many words hold values of `types`. A lane takes at least one.
-int64_t countWords(TypeRange types);
-SmallVector<Value> toWords(ImplicitLocOpBuilder &b, ValueRange values);
-SmallVector<Value> fromWords(ImplicitLocOpBuilder &b, ValueRange words,
-                             TypeRange types);
-
 /// The bytes of memory that a word of a message takes.
 constexpr int64_t messageWordBytes = 8;
 
@@ -27,6 +21,8 @@ void sendMessage(ImplicitLocOpBuilder &b, ValueRange values, Value address);
 SmallVector<Value> awaitMessage(ImplicitLocOpBuilder &b, TypeRange types,
                                 Value address);
 
+/// A shared `address` of this block, in the cluster's block `rank`.
+Value mapToPeer(Expr rank, Value address);
 /// Starts to store `word` at a shared address of the cluster's block `rank`.
 /// The transaction barrier at that block's `barrier` counts its bytes on
 /// arrival.

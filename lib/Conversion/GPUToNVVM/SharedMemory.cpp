@@ -18,11 +18,14 @@ static Expr getBytes(ImplicitLocOpBuilder &host, AllocSharedOp op) {
                  maxAccessBytes);
 }
 
-/// Some thread may still use a buffer until the barrier after its last use.
+/// Some thread may still use a buffer until the barrier after its last use, and
+/// another block at any time.
 static Lifetime getLifetime(Block &body, AllocSharedOp op, Expr bytes) {
   SmallVector<Operation *> users(op->getUsers());
   if (users.empty())
     users.push_back(op);
+  if (llvm::any_of(users, llvm::IsaPred<PeerOp>))
+    users = {&body.front(), &body.back()};
   Lifetime lifetime = Lifetime::of(op, bytes, body, users);
   while (!isa<gpu::BarrierOp>(lifetime.last) && lifetime.last != &body.back())
     lifetime.last = lifetime.last->getNextNode();

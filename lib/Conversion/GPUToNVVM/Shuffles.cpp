@@ -2,8 +2,6 @@
 
 #include "Shuffles.h"
 
-#include "Messages.h"
-
 #include "opk/Dialect/Kernel/IR/Schedule.h"
 #include "opk/Support/Builders.h"
 
@@ -17,16 +15,6 @@ namespace mlir::opk::kernel {
 
 using gpu::ShuffleMode;
 using State = Reducer::State;
-
-State shuffle(const State &state, Expr lane, ShuffleMode mode) {
-  ImplicitLocOpBuilder &b = lane.getBuilder();
-  lane = lane.to(b.getI32Type());
-  auto words = llvm::map_to_vector(toWords(b, state), [&](Value word) -> Value {
-    return gpu::ShuffleOp::create(b, word, lane, lane.like(warpSize), mode)
-        .getShuffleResult();
-  });
-  return fromWords(b, words, ValueRange(state).getTypes());
-}
 
 static State choose(Expr condition, const State &x, const State &y) {
   State chosen;

@@ -4,8 +4,7 @@
 #define OPK_LIB_CONVERSION_GPUTONVVM_SHUFFLES_H
 
 #include "opk/Dialect/Kernel/IR/Reducer.h"
-
-#include "mlir/Dialect/GPU/IR/GPUDialect.h"
+#include "opk/Support/Words.h"
 
 namespace mlir::opk::kernel {
 
@@ -15,9 +14,6 @@ namespace mlir::opk::kernel {
 struct LaneGroup {
   Expr low, high;
 };
-
-Reducer::State shuffle(const Reducer::State &state, Expr lane,
-                       gpu::ShuffleMode mode);
 
 /// Merges each lane's `states` with those of the others, by a butterfly, which
 /// leaves the same bits in each.

@@ -45,14 +45,19 @@ static Value lookThrough(Value tensor) {
   return tensor;
 }
 
-/// If `op` is a `set_value` of another one's result that nothing else uses,
-/// returns that result, whose buffer `op` may then update in place.
+/// Whether `op` gives its first operand with some elements replaced.
+static bool isUpdate(Operation *op) {
+  return isa_and_present<SetValueOp, ScatterOp, ScatterAlongOp, ScatterNdOp>(
+      op);
+}
+
+/// If `op` is an update of another one's result that nothing else uses, returns
+/// that result, whose buffer `op` may then update in place.
 static Value getChained(Operation *op) {
-  auto update = dyn_cast_if_present<SetValueOp>(op);
-  Value x = update ? update.getX() : Value();
+  Value x = isUpdate(op) ? op->getOperand(0) : Value();
   while (x && x.hasOneUse() && x.getDefiningOp<plan::ViewOp>())
     x = x.getDefiningOp()->getOperand(0);
-  bool isChained = x && x.hasOneUse() && x.getDefiningOp<SetValueOp>();
+  bool isChained = x && x.hasOneUse() && isUpdate(x.getDefiningOp());
   return isChained && x.getParentBlock() == op->getBlock() ? x : Value();
 }
 
@@ -107,7 +112,7 @@ FailureOr<Shape> FunctionDecomposer::getShape(Value tensor) {
 }
 
 /// Notes that `tensor` may be written over `buffer`. So may the earlier results
-/// in a chain of `set_value`s, and what the branches of a conditional yield.
+/// in a chain of updates, and what the branches of a conditional yield.
 void FunctionDecomposer::allowOverwriting(Value tensor, Value buffer) {
   tensor = lookThrough<ReshapeOp>(tensor);
   state.mayOverwrite[tensor] = buffer;
@@ -453,11 +458,14 @@ static LogicalResult checkDecomposable(func::FuncOp function) {
 }
 
 namespace {
-struct Decompose : impl::DecomposePassBase<Decompose> {
+struct Decompose : TargetPass<impl::DecomposePassBase<Decompose>> {
+  using TargetPass::TargetPass;
+
   void runOnOperation() override {
     ModuleOp module = getOperation();
     Decompositions decompositions;
     DecompositionState state;
+    state.target = target;
     for (auto function : module.getOps<func::FuncOp>())
       if (!function.isExternal() &&
           (failed(checkDecomposable(function)) ||

@@ -11,14 +11,19 @@ Decompositions::Decompositions() {
   addBroadcastGradients(*this);
   addCast(*this);
   addElementwise(*this);
+  addIndexing(*this);
   addInverse(*this);
   addMatrixRank(*this);
   addMovement(*this);
   addNorms(*this);
+  addPadding(*this);
   addPNorms(*this);
   addProducts(*this);
   addRandom(*this);
   addReductions(*this);
+  addSample(*this);
+  addScatters(*this);
+  addSort(*this);
   addStatistics(*this);
 }
 

@@ -34,24 +34,23 @@ private:
 void addBroadcastGradients(Decompositions &table);
 void addCast(Decompositions &table);
 void addElementwise(Decompositions &table);
+void addIndexing(Decompositions &table);
 void addInverse(Decompositions &table);
 void addMatrixRank(Decompositions &table);
 void addMovement(Decompositions &table);
 void addNorms(Decompositions &table);
+void addPadding(Decompositions &table);
 void addPNorms(Decompositions &table);
 void addProducts(Decompositions &table);
 void addRandom(Decompositions &table);
 void addReductions(Decompositions &table);
+void addSample(Decompositions &table);
+void addScatters(Decompositions &table);
+void addSort(Decompositions &table);
 void addStatistics(Decompositions &table);
 
 /// Any upstream elementwise op.
 void decomposeUpstream(Operation *op, KernelBuilder &k);
-
-/// The dimension of an op's `x` that its `axis` names.
-unsigned getDimension(auto op) {
-  return normalizeAxis(op.getAxisAttr().getInt(),
-                       op.getX().getType().getRank());
-}
 
 /// The bits of `x`, as an integer of its width.
 inline Expr getBits(Expr x) {
@@ -61,6 +60,13 @@ inline Expr getBits(Expr x) {
 /// A constant as buffers hold it.
 inline DenseElementsAttr getBits(DenseElementsAttr constant) {
   return constant.bitcast(getBitsType(constant.getElementType()));
+}
+
+/// `predicate` as 1 or 0, in the type of `tensor`.
+inline Expr toNumber(Expr predicate, Value tensor) {
+  Expr one =
+      Expr::constant(predicate.getBuilder(), getElementTypeOrSelf(tensor), 1);
+  return select(predicate, one, 0);
 }
 
 // Combiners for reductions. `min` and `max` are overloaded, so cannot be

@@ -8,6 +8,23 @@
 using namespace mlir;
 using namespace mlir::opk;
 
+Expr mlir::opk::flatten(ImplicitLocOpBuilder &b, ArrayRef<Expr> point,
+                        ArrayRef<Expr> shape) {
+  Expr number = Expr::index(b, 0);
+  for (auto [coordinate, extent] : llvm::zip_equal(point, shape))
+    number = number * extent + coordinate;
+  return number;
+}
+
+Point mlir::opk::unflatten(Expr number, ArrayRef<Expr> shape) {
+  Point point(shape.size());
+  for (size_t i = shape.size(); i-- > 0;) {
+    point[i] = i == 0 ? number : number % max(shape[i], 1);
+    number = number / max(shape[i], 1);
+  }
+  return point;
+}
+
 KernelBuilder::KernelBuilder(ImplicitLocOpBuilder &b, Operation *op,
                              DecompositionState &state)
     : ShapeBuilder(b), state(state), start(constant(0).get().getDefiningOp()) {
@@ -131,14 +148,30 @@ static void buildIn(plan::VariantOp variant, ImplicitLocOpBuilder &b,
 }
 
 void KernelBuilder::when(Expr condition, function_ref<void()> build) {
+  choose({{condition, build}, {boolean(true), [] {}}});
+}
+
+void KernelBuilder::choose(ArrayRef<Option> options) {
   OpBuilder::InsertionGuard guard(b);
-  if (condition.isTrue())
-    return build();
-  if (condition.isFalse())
-    return;
   auto choice = plan::ChooseOp::create(b);
-  buildIn(plan::addVariant(choice, condition), b, build);
-  plan::addVariant(choice);
+  for (auto [condition, build] : options) {
+    if (condition.isFalse())
+      continue;
+    plan::VariantOp variant = plan::addVariant(choice, condition);
+    buildIn(variant, b, build);
+    bool hasClusters =
+        llvm::any_of(variant.getOps<gpu::LaunchOp>(),
+                     std::mem_fn(&gpu::LaunchOp::hasClusterSize));
+    if (condition.isTrue() && !hasClusters)
+      break;
+  }
+  if (!llvm::hasSingleElement(choice.getOps()))
+    return;
+  choice->getBlock()->getOperations().splice(
+      choice->getIterator(), cast<plan::VariantOp>(choice.getBody()->front())
+                                 .getBody()
+                                 ->getOperations());
+  choice.erase();
 }
 
 void KernelBuilder::whenInPlace(Value operand, Value result,
@@ -206,8 +239,8 @@ Expr KernelBuilder::loadBits(Value tensor, ArrayRef<Expr> at, Value condition) {
   return {b, load};
 }
 
-Expr KernelBuilder::load(Value tensor, ArrayRef<Expr> at) {
-  Expr element = loadBits(tensor, at);
+Expr KernelBuilder::load(Value tensor, ArrayRef<Expr> at, Value condition) {
+  Expr element = loadBits(tensor, at, condition);
   Type type = getElementTypeOrSelf(tensor), wide = getComputeType(type);
   if (!hasStorageType(type))
     return element.to(wide);

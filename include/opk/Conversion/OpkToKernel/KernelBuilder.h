@@ -5,14 +5,21 @@
 
 #include "opk/Dialect/Kernel/IR/KernelOps.h"
 #include "opk/Dialect/Opk/IR/OpkOps.h"
+#include "opk/Target/Info/TargetInfo.h"
 
 namespace mlir::opk {
 
 /// A coordinate for each dimension of a domain or a tensor.
 using Point = SmallVector<Expr, 4>;
 
+/// The row-major number of `point` in `shape`, and the point of a `number`.
+Expr flatten(ImplicitLocOpBuilder &b, ArrayRef<Expr> point,
+             ArrayRef<Expr> shape);
+Point unflatten(Expr number, ArrayRef<Expr> shape);
+
 /// What the kernels of one module have in common.
 struct DecompositionState {
+  const TargetInfo *target = nullptr;
   /// The buffer that holds each tensor. A result that is not used has none.
   DenseMap<Value, Value> buffers;
   /// For a tensor that is returned or carried in place, the buffer that it
@@ -37,6 +44,7 @@ public:
                 DecompositionState &state);
 
   ImplicitLocOpBuilder &getBuilder() { return b; }
+  const TargetInfo &getTarget() const { return *state.target; }
   Expr host(Value scalar) { return {b, scalar}; }
   Expr boolean(bool holds) { return Expr::boolean(b, holds); }
 
@@ -69,6 +77,14 @@ public:
   /// Runs the kernel that `build` opens only if the host value `condition`
   /// holds. An op with several kernels opens all but the last in this way.
   void when(Expr condition, function_ref<void()> build);
+  /// Kernels, and the host condition under which they may run.
+  struct Option {
+    Expr condition;
+    function_ref<void()> build;
+  };
+  /// Runs the first option whose condition holds, and whose clusters the GPU
+  /// can place. The last must have no clusters, and its condition must be true.
+  void choose(ArrayRef<Option> options);
   /// Runs the kernel of `inPlace` if `result` is given the buffer of `operand`,
   /// and that of `otherwise` if not.
   void whenInPlace(Value operand, Value result, function_ref<void()> inPlace,
@@ -95,7 +111,7 @@ public:
   /// has its rank.
   Expr loadBits(Value tensor, ArrayRef<Expr> at, Value condition = {});
   /// The same, in the type that arithmetic on it is done in.
-  Expr load(Value tensor, ArrayRef<Expr> at);
+  Expr load(Value tensor, ArrayRef<Expr> at, Value condition = {});
   /// The index in `tensor`, broadcast to the last dimensions of `point`.
   Point broadcastIndex(Value tensor, ArrayRef<Expr> point);
   Expr loadBroadcast(Value tensor, ArrayRef<Expr> point) {

@@ -12,10 +12,8 @@ def DecomposePass : Pass<"opk-decompose", "::mlir::ModuleOp"> {
     reductions. Conditionals and loops become `plan.if` and `plan.while`. No later pass
     knows an op by name.
   }];
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::math::MathDialect",
-    "::mlir::memref::MemRefDialect", "::mlir::opk::kernel::KernelDialect",
-    "::mlir::opk::plan::PlanDialect", "::mlir::gpu::GPUDialect", "::mlir::scf::SCFDialect"];
+  let options = [Opk_ChipOption];
+  let dependentDialects = !listconcat(Opk_KernelDialects, ["::mlir::memref::MemRefDialect"]);
 }
 
 #endif // OPK_CONVERSION_OPKTOKERNEL_PASSES_TD

@@ -8,7 +8,6 @@
 #ifndef OPK_TARGET_INFO_TUNING_H
 #define OPK_TARGET_INFO_TUNING_H
 
-#include <array>
 #include <cstdint>
 
 namespace mlir::opk {
@@ -74,8 +73,6 @@ struct Tuning {
 /// What shapes a kernel's code in the same way on every architecture.
 namespace tuning {
 
-// Lowering.
-
 /// A constant exponent up to this takes fewer instructions as products than as
 /// a call of `pow`.
 constexpr double maxSmallPower = 8;
@@ -103,34 +100,6 @@ constexpr int64_t maxStaticTileBytes = 12 << 10;
 /// What a guard leaves free of a block's shared memory, for collectives and for
 /// padding.
 constexpr int64_t reservedSharedBytes = 4096;
-
-// Algorithms.
-
-/// `kthvalue` compares all pairs in a row this short, since they are fewer than
-/// the counters of a radix select.
-constexpr int64_t maxPairwiseRow = 16;
-/// The iterations that a matrix algorithm's loop takes at a time, so that their
-/// loads overlap. The smaller batches take what is left.
-constexpr std::array<int64_t, 3> loopBatches = {8, 2, 1};
-/// The largest matrix that fits one thread's registers, with its inverse.
-constexpr int64_t maxOrderPerThread = 4;
-/// The block of a stage whose threads work apart. Small ones fill SMs evenly.
-constexpr int64_t independentBlock = 64;
-/// The columns that blocked LU eliminates at a time: one for each lane.
-constexpr int64_t panelWidth = 32;
-/// Every warp pays for each pivot's search, so a thread has several rows.
-constexpr int64_t panelRowsPerThread = 3;
-/// A block's square of a matrix product, and each thread's: 256 threads, which
-/// use each loaded value four times.
-constexpr int64_t productTile = 64, productPatch = 4;
-/// The warps of a block that gives each warp a row or a few: enough to hide the
-/// loads' latency.
-constexpr int64_t rowWarps = 8;
-/// The same for Householder reflections, whose few vectors must reach many SMs.
-constexpr int64_t reflectionWarps = 4;
-/// The block that bidiagonalises a matrix in shared memory. A larger one would
-/// spill its f64 values.
-constexpr int64_t maxBidiagonalBlock = 512;
 
 } // namespace tuning
 } // namespace mlir::opk

@@ -3,8 +3,13 @@
 #include "Threads.h"
 
 #include "opk/Dialect/Plan/IR/PlanOps.h"
+#include "opk/Support/Builders.h"
+#include "opk/Support/Words.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::opk;
@@ -12,20 +17,78 @@ using namespace mlir::opk::kernel;
 
 static Expr toIndex(Expr x) { return x.to(x.getBuilder().getIndexType()); }
 
-/// Knowing that these cannot wrap lets LLVM step addresses, and not rebuild
-/// them.
-static Expr add(Expr x, Expr y) {
+Expr mlir::opk::addExactly(Expr x, Expr y) {
   return x.is(0)
              ? y
              : x.make<arith::AddIOp>(x, y, arith::IntegerOverflowFlags::nsw);
 }
-static Expr multiply(Expr x, Expr y) {
+
+static Expr multiplyExactly(Expr x, Expr y) {
   return x.make<arith::MulIOp>(x, y, arith::IntegerOverflowFlags::nsw);
 }
 
+Expr mlir::opk::countOnes(Expr x) { return x.make<math::CtPopOp>(x); }
+Expr mlir::opk::findFirstOne(Expr x) {
+  return x.make<math::CountTrailingZerosOp>(x);
+}
+
+//===----------------------------------------------------------------------===//
+// Arrays and matrices
+//===----------------------------------------------------------------------===//
+
+Value Array::locate(Expr i) const { return origin + toIndex(i); }
+
+Array Array::from(Expr first) const {
+  Array rest = *this;
+  rest.origin = {origin.getBuilder(), locate(first)};
+  return rest;
+}
+
+Array Array::inBlock(Expr rank) const {
+  Array remote = *this;
+  remote.buffer = PeerOp::create(origin.getBuilder(), buffer, rank);
+  return remote;
+}
+
+Expr Array::operator()(Expr i, Expr condition) const {
+  return {i.getBuilder(), LoadOp::create(i.getBuilder(), buffer, locate(i),
+                                         unlessTrue(condition))};
+}
+
+SmallVector<Expr> Array::getSeveral(Expr first, int64_t count) const {
+  ImplicitLocOpBuilder &b = first.getBuilder();
+  Value all = LoadOp::create(b, VectorType::get(count, getElementType()),
+                             buffer, locate(first), Value(),
+                             b.getI64IntegerAttr(maxAccessBytes));
+  return toExprs(b, vector::ToElementsOp::create(b, all).getResults());
+}
+
+void Array::set(Expr i, Expr value, Expr condition) const {
+  StoreOp::create(i.getBuilder(), value, buffer, locate(i),
+                  unlessTrue(condition));
+}
+
+void Array::increment(Expr i, Expr amount, Expr condition) const {
+  IncrementOp::create(i.getBuilder(), amount, buffer, locate(i),
+                      /*cache=*/Value(), unlessTrue(condition),
+                      /*position=*/Value());
+}
+
+Expr Array::fetchAdd(Expr i, Expr amount) const {
+  ImplicitLocOpBuilder &b = i.getBuilder();
+  return {b, FetchAddOp::create(b, amount, buffer, locate(i))};
+}
+
+std::pair<Expr, Expr> Array::findDigit(Expr rank) const {
+  ImplicitLocOpBuilder &b = rank.getBuilder();
+  auto op = FindDigitOp::create(b, buffer, origin, toIndex(rank));
+  return {Expr(b, op.getFound()), Expr(b, op.getRest()).to(rank.getType())};
+}
+
 Expr Matrix::locate(Expr row, Expr column) const {
-  return add(add(origin, multiply(row.to(origin.getType()), rowStride)),
-             multiply(column.to(origin.getType()), columnStride));
+  return addExactly(
+      addExactly(origin, multiplyExactly(row.to(origin.getType()), rowStride)),
+      multiplyExactly(column.to(origin.getType()), columnStride));
 }
 
 Expr Matrix::operator()(Expr row, Expr column, Expr condition) const {
@@ -39,34 +102,57 @@ void Matrix::set(Expr row, Expr column, Expr value, Expr condition) const {
                   toIndex(locate(row, column)).get(), condition);
 }
 
-Threads::Threads(KernelBuilder &k, StringRef stage, Expr tasks, Expr blockSize,
-                 int64_t maxBlockSize)
+//===----------------------------------------------------------------------===//
+// A launch
+//===----------------------------------------------------------------------===//
+
+Threads::Threads(KernelBuilder &k, StringRef stage, Expr tasks,
+                 const Team &team)
     : b(k.getBuilder()), guard(b) {
-  // These kernels are bound by latency, so ptxas is not to save registers.
-  Schedule schedule{.threads = blockSize.getConstant().value_or(0),
+  // With no occupancy, ptxas would save registers at the cost of latency.
+  std::optional<int64_t> size = team.blockSize.getConstant();
+  Schedule schedule{.threads = size.value_or(0),
                     .rows = 1,
                     .blocks = 1,
-                    .maxThreads = blockSize.getConstant() ? 0 : maxBlockSize,
-                    .occupancy = 1,
+                    .maxThreads = size ? 0 : team.maxBlockSize,
+                    .occupancy = team.occupancy,
                     .index = 64};
-  Expr one = Expr::index(b, 1), blocks = min(tasks, maxGridX);
+  Expr one = Expr::index(b, 1),
+       cluster = team.blocks.isNull() ? one : team.blocks;
+  Expr teams = min(tasks, maxGridX / cluster);
   openLaunch(b, (k.getName() + " (" + stage + ")").str(),
-             schedule.toAttr(b.getContext()), {blocks, one}, {blockSize, one});
+             schedule.toAttr(b.getContext()), {teams * cluster, one},
+             {team.blockSize, one}, cluster.is(1) ? Expr() : cluster);
   thread = word({b, gpu::ThreadIdOp::create(b, gpu::Dimension::x)});
-  count = word(blockSize);
+  count = word(team.blockSize);
   lane = thread & (warpSize - 1);
   warp = count.is(warpSize) ? word(0) : thread >> 5;
   warps = count >> 5;
-  auto tasksLoop = scf::ForOp::create(
-      b, gpu::BlockIdOp::create(b, gpu::Dimension::x), tasks, max(blocks, 1));
+  blocks = word(cluster);
+  if (blocks.is(1)) {
+    block = word(0);
+    task = {b, gpu::BlockIdOp::create(b, gpu::Dimension::x)};
+  } else {
+    block = word({b, gpu::ClusterBlockIdOp::create(b, gpu::Dimension::x)});
+    task = {b, gpu::ClusterIdOp::create(b, gpu::Dimension::x)};
+  }
+  takesSeveralTasks = !teams.isSameAs(tasks);
+  if (!takesSeveralTasks)
+    return;
+  auto tasksLoop = scf::ForOp::create(b, task, tasks, max(teams, 1));
   b.setInsertionPointToStart(tasksLoop.getBody());
   task = Expr(b, tasksLoop.getInductionVar());
 }
 
 Threads::~Threads() {
   // The next task uses the same shared memory.
-  if (sharesMemory)
+  if (sharesMemory && takesSeveralTasks)
     barrier();
+}
+
+Array Threads::share(Type element, Expr length) {
+  sharesMemory = true;
+  return {b, AllocSharedOp::create(b, element, length)};
 }
 
 Matrix Threads::share(Type element, Expr rows, Expr columns) {
@@ -120,7 +206,7 @@ Threads::State Threads::loopInBatches(
     auto iterate = [&](Expr first, ArrayRef<Expr> before) {
       SmallVector<Expr> batch;
       for (int64_t n : llvm::seq(size))
-        batch.push_back(add(first, step * n));
+        batch.push_back(addExactly(first, step * n));
       State after = body(batch, before.drop_back());
       after.push_back(first + step * size);
       return after;
@@ -159,6 +245,46 @@ void Threads::forEach(Expr rows, Expr columns,
        [&](Expr j) { loop(warp, rows, warps, [&](Expr i) { visit(i, j); }); });
 }
 
+Threads::State Threads::updateIf(Expr condition, ArrayRef<Expr> state,
+                                 function_ref<State()> body) {
+  return toExprs(b, buildIf(
+                        condition, [&] { return toValues(body()); },
+                        [&] { return toValues(state); }));
+}
+
+//===----------------------------------------------------------------------===//
+// What threads do together
+//===----------------------------------------------------------------------===//
+
+void Threads::warpBarrier() { NVVM::SyncWarpOp::create(b, word(-1)); }
+
+void Threads::teamBarrier() {
+  if (blocks.is(1))
+    return barrier();
+  NVVM::ClusterArriveOp::create(b, b.getUnitAttr());
+  waitForCluster();
+}
+
+void Threads::arriveAtCluster() {
+  if (!blocks.is(1))
+    NVVM::ClusterArriveRelaxedOp::create(b, b.getUnitAttr());
+}
+
+void Threads::waitForCluster() {
+  if (!blocks.is(1))
+    NVVM::ClusterWaitOp::create(b, b.getUnitAttr());
+}
+
+Expr Threads::ballot(Expr predicate) {
+  return {b, NVVM::VoteSyncOp::create(b, b.getI32Type(), word(-1), predicate,
+                                      NVVM::VoteSyncKind::ballot)};
+}
+
+Threads::State Threads::shuffle(ArrayRef<Expr> values, Expr other,
+                                gpu::ShuffleMode mode) {
+  return toExprs(b, opk::shuffle(toValues(values), other, mode));
+}
+
 Threads::State Threads::merge(ArrayRef<Expr> state, ArrayRef<Expr> identity,
                               bool inWarp, Formula combine) {
   SmallVector<Value> values = toValues(state);
@@ -167,25 +293,36 @@ Threads::State Threads::merge(ArrayRef<Expr> state, ArrayRef<Expr> identity,
   return buildCombiner(b, all, combine);
 }
 
-Expr Threads::sumInWarp(Expr x) {
-  return merge(x, x.like(0), /*inWarp=*/true,
-               [](ArrayRef<Expr> v) { return State{v[0] + v[1]}; })
-      .front();
+static SmallVector<Expr> getZeros(ArrayRef<Expr> values) {
+  return llvm::map_to_vector(values, [](Expr x) { return x.like(0); });
+}
+
+static SmallVector<Expr> addEach(ArrayRef<Expr> both) {
+  size_t size = both.size() / 2;
+  return llvm::map_to_vector(
+      llvm::seq(size), [&](size_t i) { return both[i] + both[size + i]; });
+}
+
+Threads::State Threads::sumEachInWarp(ArrayRef<Expr> values) {
+  return merge(values, getZeros(values), /*inWarp=*/true, addEach);
+}
+
+std::pair<Threads::State, Threads::State>
+Threads::sumBefore(ArrayRef<Expr> values, bool inWarp) {
+  SmallVector<Value> own = toValues(values);
+  SmallVector<Type> types(ValueRange(own).getTypes());
+  llvm::append_range(types, ValueRange(own).getTypes());
+  auto scan = AllScanOp::create(b, types, own,
+                                getConstants(b, getZeros(values)), inWarp);
+  buildRegion(b, scan.getCombiner(), types, addEach);
+  return {toExprs(b, scan.getResults().take_front(own.size())),
+          toExprs(b, scan.getResults().drop_front(own.size()))};
 }
 
 Expr Threads::greatest(Expr x, bool inWarp) {
   return merge(x, x.like(0), inWarp,
                [](ArrayRef<Expr> v) { return State{max(v[0], v[1])}; })
       .front();
-}
-
-Point mlir::opk::unflatten(Expr number, ArrayRef<Expr> shape) {
-  Point point(shape.size());
-  for (size_t i = shape.size(); i-- > 0;) {
-    point[i] = i == 0 ? number : number % max(shape[i], 1);
-    number = number / max(shape[i], 1);
-  }
-  return point;
 }
 
 Point mlir::opk::inMatrix(Point batch, Expr row, Expr column) {

@@ -5,8 +5,43 @@
 
 #include "opk/Conversion/OpkToKernel/KernelBuilder.h"
 #include "opk/Dialect/Kernel/IR/Schedule.h"
+#include "opk/Target/Info/AlgorithmTuning.h"
 
 namespace mlir::opk {
+
+/// A sum that is known not to wrap, so that LLVM can step an address by `y`.
+Expr addExactly(Expr x, Expr y);
+
+/// A flat buffer, from some element on.
+class Array {
+public:
+  Array() = default;
+  Array(ImplicitLocOpBuilder &b, Value buffer)
+      : buffer(buffer), origin(Expr::index(b, 0)) {}
+
+  /// An element, or 0 where `condition` is false.
+  Expr operator()(Expr i, Expr condition = {}) const;
+  /// Adjacent elements, of which the first is aligned to 16 bytes.
+  SmallVector<Expr> getSeveral(Expr first, int64_t count) const;
+  void set(Expr i, Expr value, Expr condition = {}) const;
+  /// Adds atomically.
+  void increment(Expr i, Expr amount, Expr condition = {}) const;
+  /// The same, and gives what the element was.
+  Expr fetchAdd(Expr i, Expr amount) const;
+  /// As `kernel.find_digit`, of the counts that this array holds.
+  std::pair<Expr, Expr> findDigit(Expr rank) const;
+
+  Type getElementType() const { return getElementTypeOrSelf(buffer); }
+  Array from(Expr first) const;
+  /// This array in shared memory, as the cluster's block `rank` has it.
+  Array inBlock(Expr rank) const;
+
+private:
+  Value locate(Expr i) const;
+
+  Value buffer;
+  Expr origin;
+};
 
 /// A two-dimensional array in a flat buffer. Its coordinates are i32.
 class Matrix {
@@ -36,14 +71,26 @@ private:
   Expr origin, rowStride, columnStride;
 };
 
+/// The threads that do one task: a block of whole warps, or a cluster of such.
+struct Team {
+  Expr blockSize;
+  int64_t maxBlockSize = 0;
+  /// The blocks that an SM must have registers for.
+  int64_t occupancy = 1;
+  /// Null for no cluster.
+  Expr blocks = {};
+};
+
 /// While it lives, the op's builder builds what one thread does for one of a
-/// number of tasks. A task has a block of threads, which is whole warps.
+/// number of tasks.
 class Threads {
 public:
+  Threads(KernelBuilder &k, StringRef stage, Expr tasks, const Team &team);
   Threads(KernelBuilder &k, StringRef stage, Expr tasks, Expr blockSize,
-          int64_t maxBlockSize);
+          int64_t maxBlockSize)
+      : Threads(k, stage, tasks, Team{blockSize, maxBlockSize}) {}
   Threads(KernelBuilder &k, StringRef stage, Expr tasks, int64_t blockSize)
-      : Threads(k, stage, tasks, k.constant(blockSize), blockSize) {}
+      : Threads(k, stage, tasks, Team{k.constant(blockSize)}) {}
   Threads(const Threads &) = delete;
   Threads &operator=(const Threads &) = delete;
   ~Threads();
@@ -52,11 +99,18 @@ public:
   Expr task;
   /// These are i32, as are the bounds of loops.
   Expr thread, count, lane, warp, warps;
+  /// Which of its cluster's blocks this is, and how many those are.
+  Expr block, blocks;
   Expr word(int64_t number) {
     return Expr::constant(b, b.getI32Type(), number);
   }
   Expr word(Expr number) { return number.to(b.getI32Type()); }
 
+  /// An array in shared memory, whose `length` is a host value.
+  Array share(Type element, Expr length);
+  Array share(Type element, int64_t length) {
+    return share(element, Expr::index(b, length));
+  }
   /// A matrix in shared memory, whose columns spread over the banks.
   Matrix share(Type element, Expr rows, Expr columns);
   /// The bytes that it takes.
@@ -83,12 +137,32 @@ public:
   }
   /// Its warps share out the rows, and their lanes the columns.
   void forEach(Expr rows, Expr columns, function_ref<void(Expr, Expr)> visit);
+  /// `state`, as `body` changes it if `condition` holds.
+  State updateIf(Expr condition, ArrayRef<Expr> state,
+                 function_ref<State()> body);
+  void fill(const Array &array, Expr length, Expr value) {
+    forEach(length, [&](Expr i) { array.set(i, value); });
+  }
+
   void barrier() { gpu::BarrierOp::create(b); }
+  /// Orders a warp's accesses to memory.
+  void warpBarrier();
+  /// A barrier of the whole team, and its two halves.
+  void teamBarrier();
+  void arriveAtCluster();
+  void waitForCluster();
+
+  /// A bit for each lane whose `predicate` holds.
+  Expr ballot(Expr predicate);
+  State shuffle(ArrayRef<Expr> values, Expr other, gpu::ShuffleMode mode);
 
   /// Merges the states of a warp, or of the block, and gives each the result.
   State merge(ArrayRef<Expr> state, ArrayRef<Expr> identity, bool inWarp,
               kernel::Formula combine);
-  Expr sumInWarp(Expr x);
+  Expr sumInWarp(Expr x) { return sumEachInWarp(x).front(); }
+  State sumEachInWarp(ArrayRef<Expr> values);
+  /// The sums of `values` over the earlier threads, and over them all.
+  std::pair<State, State> sumBefore(ArrayRef<Expr> values, bool inWarp);
   /// The maximum of numbers that are not negative. NaN wins.
   Expr greatest(Expr x, bool inWarp);
 
@@ -100,11 +174,13 @@ private:
 
   ImplicitLocOpBuilder &b;
   OpBuilder::InsertionGuard guard;
-  bool sharesMemory = false;
+  bool sharesMemory = false, takesSeveralTasks = false;
 };
 
-/// The point of the row-major `number` in `shape`.
-Point unflatten(Expr number, ArrayRef<Expr> shape);
+/// How many bits of `x` are set, and the number of the lowest that is.
+Expr countOnes(Expr x);
+Expr findFirstOne(Expr x);
+
 /// `batch`, and then an element of a matrix.
 Point inMatrix(Point batch, Expr row, Expr column);
 

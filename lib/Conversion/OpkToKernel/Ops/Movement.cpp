@@ -1,22 +1,13 @@
 //===- Movement.cpp - Ops that move or create elements, as kernels --------===//
 
+#include "Indices.h"
+
 #include "Conversion/OpkToKernel/Decompositions.h"
 
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
 using namespace mlir::opk;
-
-static Expr loadIndex(Value indices, ArrayRef<Expr> at, KernelBuilder &k) {
-  return k.load(indices, at).to(k.getBuilder().getIndexType());
-}
-
-/// `predicate` as 1 or 0, in the type of `tensor`.
-static Expr toNumber(Expr predicate, Value tensor) {
-  Expr one =
-      Expr::constant(predicate.getBuilder(), getElementTypeOrSelf(tensor), 1);
-  return select(predicate, one, 0);
-}
 
 //===----------------------------------------------------------------------===//
 // Windows
@@ -166,59 +157,6 @@ static void transpose(TransposeOp op, KernelBuilder &k) {
 }
 
 //===----------------------------------------------------------------------===//
-// Indexing by data
-//===----------------------------------------------------------------------===//
-
-/// An empty result has no point at which `check` would see the indices, so they
-/// get a kernel of their own.
-static void checkIfEmpty(Value indices, Value result, KernelBuilder &k,
-                         function_ref<void(ArrayRef<Expr>)> check) {
-  Shape shape = k.shapeOf(indices);
-  Expr hasIndices = ne(k.product(shape), 0), isEmpty = k.boolean(false);
-  for (Expr extent : k.shapeOf(result))
-    if (llvm::none_of(shape, [&](Expr x) { return x.isSameAs(extent); }))
-      isEmpty = isEmpty | eq(extent, 0);
-  k.when(isEmpty & hasIndices, [&] { check(k.over(shape)); });
-}
-
-static void gather(GatherOp op, KernelBuilder &k) {
-  Shape shape = k.shapeOf(op.getX());
-  unsigned axis = getDimension(op);
-  auto getEntry = [&](ArrayRef<Expr> at) {
-    Expr index = loadIndex(op.getIndices(), at, k);
-    index = select(index < 0, index + shape[axis], index);
-    k.report(!isBelow(index, shape[axis]), at, "an index is out of range");
-    return index;
-  };
-  checkIfEmpty(op.getIndices(), op.getY(), k, getEntry);
-
-  Point at = k.over(k.shapeOf(op.getY())), source = at;
-  size_t rank = op.getIndices().getType().getRank();
-  Expr entry = getEntry(ArrayRef(at).slice(axis, rank));
-  source.insert(
-      source.erase(source.begin() + axis, source.begin() + axis + rank), entry);
-  k.store(op.getY(), at,
-          k.loadBits(op.getX(), source, isBelow(entry, shape[axis])));
-}
-
-static void oneHot(OneHotOp op, KernelBuilder &k) {
-  Shape shape = k.shapeOf(op.getY());
-  auto getIndex = [&](ArrayRef<Expr> at) {
-    Expr index = loadIndex(op.getIndices(), at, k);
-    if (!op.getAllowOutOfRange())
-      k.report(!isBelow(index, shape.back()), at, "an index is out of range");
-    return index;
-  };
-  if (!op.getAllowOutOfRange())
-    checkIfEmpty(op.getIndices(), op.getY(), k, getIndex);
-
-  Point at = k.over(shape);
-  k.store(
-      op.getY(), at,
-      toNumber(eq(getIndex(ArrayRef(at).drop_back()), at.back()), op.getY()));
-}
-
-//===----------------------------------------------------------------------===//
 // Creation
 //===----------------------------------------------------------------------===//
 
@@ -268,8 +206,6 @@ void mlir::opk::addMovement(Decompositions &table) {
   table.add(tile);
   table.add(tileGrad);
   table.add(transpose);
-  table.add(gather);
-  table.add(oneHot);
   table.add(range);
   table.add(eye);
   table.add(splat);

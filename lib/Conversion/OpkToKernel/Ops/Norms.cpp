@@ -104,7 +104,28 @@ static void rmsNorm(RmsNormOp op, KernelBuilder &k) {
   k.store(op.getY(), norm.at, norm.scaled(norm.x * inverse, op.getScale()));
 }
 
+/// Merges two counts, sums and sums of squared deviations, by the rule of Chan,
+/// Golub and LeVeque. Where the counts are constants, it takes no reciprocal.
+static SmallVector<Expr> mergeMoments(ArrayRef<Expr> v) {
+  Expr count = v[0] + v[3], gap = v[4] * v[0] - v[1] * v[3];
+  Expr weight = approx::reciprocal(maxNum(v[0] * v[3] * count, 1));
+  return {count, v[1] + v[4], (gap * weight) * gap + (v[2] + v[5])};
+}
+
+static void moments(MomentsOp op, KernelBuilder &k) {
+  Point at = k.overAxes(op.getX(), op.getAxes()),
+        row = k.rowOf(at, op.getKeepdim());
+  Expr x = k.load(op.getX(), at), zero = x.like(0),
+       share = k.perElement(x.getType());
+  SmallVector<Expr> all = k.foldJointly({x.like(1), x, x.like(-0.0)},
+                                        {zero, zero, zero}, mergeMoments);
+  k.store(op.getMean(), row, all[1] * share);
+  // A lone element that is not finite has no deviation either.
+  k.store(op.getVariance(), row, all[2] * share + all[1] * 0);
+}
+
 void mlir::opk::addNorms(Decompositions &table) {
+  table.add(moments);
   table.add(layerNorm);
   table.add(layerNormGrad);
   table.add(rmsNorm);

@@ -1,5 +1,7 @@
 //===- Reductions.cpp - Reductions as kernels -----------------------------===//
 
+#include "Accumulators.h"
+
 #include "Conversion/OpkToKernel/Decompositions.h"
 
 #include <cmath>
@@ -126,26 +128,15 @@ static void softmax(SoftmaxOp op, KernelBuilder &k) {
   k.store(op.getY(), at, power * approx::reciprocal(total));
 }
 
-/// Adds two sums that each keep what they have rounded away, by Knuth's TwoSum.
-static SmallVector<Expr> addCompensated(ArrayRef<Expr> v) {
-  Expr sum = v[0] + v[2], second = sum - v[0];
-  Expr lost = ((v[0] - (sum - second)) + (v[2] - second)) + (v[1] + v[3]);
-  // An infinite sum has lost nothing.
-  lost = select(isNan(lost), 0, lost);
-  Expr rounded = sum + lost;
-  return {rounded, lost - (rounded - sum)};
-}
-
-static SmallVector<Expr> addIntegers(ArrayRef<Expr> v) { return {v[0] + v[1]}; }
-
-/// One thread may add up a whole row, where a plain sum of floats would drift.
 static void cumSum(CumSumOp op, KernelBuilder &k) {
   Point at = k.overRows(op.getX(), op.getAxisAttr());
-  Expr x = k.load(op.getX(), at), zero = x.like(0);
-  Expr before = x.isFloat() ? k.scan({x, x.like(-0.0)}, {zero, zero},
-                                     op.getReverse(), addCompensated)[0]
-                            : k.scan(x, zero, op.getReverse(), addIntegers)[0];
-  k.store(op.getY(), at, op.getExclusive() ? before : before + x);
+  Expr x = k.load(op.getX(), at);
+  Accumulator sum = Accumulator::ofSums(x);
+  SmallVector<Expr> own = sum.start(x),
+                    before =
+                        k.scan(own, sum.identity, op.getReverse(), sum.combine);
+  k.store(op.getY(), at,
+          op.getExclusive() ? sum.round(before) : sum.roundBoth(before, own));
 }
 
 void mlir::opk::addReductions(Decompositions &table) {

@@ -1,9 +1,9 @@
 //===- Statistics.cpp - Counting and selection as kernels -----------------===//
 
 #include "Conversion/OpkToKernel/Decompositions.h"
-#include "opk/Dialect/Opk/Transforms/Arithmetic.h"
+#include "Conversion/OpkToKernel/Keys.h"
 #include "opk/Dialect/Plan/IR/PlanOps.h"
-#include "opk/Target/Info/Tuning.h"
+#include "opk/Target/Info/AlgorithmTuning.h"
 
 #include <cmath>
 #include <limits>
@@ -131,30 +131,6 @@ static void histogram(HistogramOp op, KernelBuilder &k) {
 // kthvalue
 //===----------------------------------------------------------------------===//
 
-/// An unsigned number of the same width that is in the order of `x`, a stored
-/// element of `type`, with every NaN last and the zeros equal.
-static Expr getOrderedBits(Expr x, types::ElementType type) {
-  Expr bits = getBits(x), sign = getLowest(bits);
-  auto flip = [](Expr a, Expr mask) { return a.make<arith::XOrIOp>(a, mask); };
-  if (!isFloat(type))
-    return isUnsigned(type) ? bits : flip(bits, sign);
-  Expr key = flip(bits, (bits >> (getBitWidth(type) - 1)) | sign);
-  if (x.isFloat())
-    return select(isNan(x), -1, select(eq(x, 0), sign, key));
-  // An fp8 arrives as an i8, so its bits must show NaN and zero.
-  Expr magnitude = bits & getHighest(bits);
-  return select(magnitude > getLargestBits(type) + hasInfinity(type), -1,
-                select(eq(magnitude, 0), sign, key));
-}
-
-/// The same, in at least 32 bits.
-static Expr getKey(Expr x, Value tensor) {
-  types::ElementType type = *findElementType(getElementTypeOrSelf(tensor));
-  unsigned width = std::max(getBitWidth(type), 32U);
-  return extend(getOrderedBits(x, type), x.getBuilder().getIntegerType(width),
-                /*isSigned=*/false);
-}
-
 static Expr getGreatestKey(Expr key, KernelBuilder &k) {
   return k.fold(key, key.like(0),
                 [](Expr p, Expr q) { return p.make<arith::MaxUIOp>(p, q); });
@@ -191,7 +167,7 @@ static void findKthValue(KthValueOp op, bool pads, KernelBuilder &k) {
     Point point = at;
     point[axis] = pads ? min(position, length - 1) : position;
     Expr element = k.loadBits(op.getX(), point),
-         key = getKey(element, op.getX());
+         key = Keys(op.getX()).encode(element);
     return std::pair(element, pads ? select(position < length, key, -1) : key);
   };
   auto [x, key] = loadAt(at[axis]);

@@ -26,7 +26,7 @@ SmallVector<Value> cloneElementwise(ImplicitLocOpBuilder &b, Operation *op,
     for (Value &input : inputs)
       input = widen(b, input, shape.getNumElements());
     for (Type &type : types)
-      type = shape.clone(getElementTypeOrSelf(type));
+      type = withElement(shape, getElementTypeOrSelf(type));
   }
   Operation *copy = b.clone(*op);
   copy->setOperands(inputs);

@@ -229,28 +229,8 @@ SmallVector<Shape> TransposeOp::inferShapes(ShapeBuilder &shapes) {
 }
 
 //===----------------------------------------------------------------------===//
-// Indexing by data, and creation
+// Creation
 //===----------------------------------------------------------------------===//
-
-SmallVector<Shape> GatherOp::inferShapes(ShapeBuilder &shapes) {
-  Shape shape = shapes.shapeOf(getX()), indices = shapes.shapeOf(getIndices());
-  if (failed(
-          shapes.checkAxis(getAxisAttr().getInt(), std::ssize(shape), "axis")))
-    return {};
-  auto *axis = shape.erase(
-      shape.begin() + normalizeAxis(getAxisAttr().getInt(), std::ssize(shape)));
-  shape.insert(axis, indices.begin(), indices.end());
-  shapes.requireAddressable(shape);
-  return {shape};
-}
-
-SmallVector<Shape> OneHotOp::inferShapes(ShapeBuilder &shapes) {
-  Shape shape = shapes.shapeOf(getIndices());
-  shape.push_back(shapes.number("depth", getDepthAttr(), getDynamicDepth()));
-  shapes.requireSizes(shape.back(), "depth");
-  shapes.requireAddressable(shape);
-  return {shape};
-}
 
 SmallVector<Shape> EyeOp::inferShapes(ShapeBuilder &shapes) {
   Expr rows = shapes.number("rows", getRowsAttr(), getDynamicRows());

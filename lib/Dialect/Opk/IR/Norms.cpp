@@ -99,3 +99,11 @@ SmallVector<Shape> RmsNormOp::inferShapes(ShapeBuilder &shapes) {
 LogicalResult RmsNormOp::verify() {
   return verifyTypes(*this, {getScale()}, {});
 }
+
+SmallVector<Shape> MomentsOp::inferShapes(ShapeBuilder &shapes) {
+  return SmallVector<Shape>(2, shapes.reduce(getX(), getAxes(), getKeepdim()));
+}
+
+LogicalResult MomentsOp::verify() {
+  return verifyTypes(*this, {}, {getMean(), getVariance()});
+}

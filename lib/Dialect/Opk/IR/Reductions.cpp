@@ -43,8 +43,5 @@ SmallVector<Shape> PNormGradOp::inferShapes(ShapeBuilder &shapes) {
 }
 
 SmallVector<Shape> SoftmaxOp::inferShapes(ShapeBuilder &shapes) {
-  if (failed(shapes.checkAxis(getAxisAttr().getInt(),
-                              getX().getType().getRank(), "axis")))
-    return {};
-  return {shapes.shapeOf(getX())};
+  return {shapes.shapeAlong(getX(), getAxisAttr())};
 }

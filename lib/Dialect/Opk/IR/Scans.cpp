@@ -5,27 +5,16 @@
 using namespace mlir;
 using namespace mlir::opk;
 
-template <typename OpTy>
-static SmallVector<Shape> inferScanShape(OpTy op, ShapeBuilder &shapes) {
-  Shape x = shapes.shapeOf(op.getX());
-  if (failed(
-          shapes.checkAxis(op.getAxisAttr().getInt(), std::ssize(x), "axis")))
-    return {};
-  return {x};
-}
-
 SmallVector<Shape> CumSumOp::inferShapes(ShapeBuilder &shapes) {
-  return inferScanShape(*this, shapes);
+  return {shapes.shapeAlong(getX(), getAxisAttr())};
 }
 
 SmallVector<Shape> CumProdOp::inferShapes(ShapeBuilder &shapes) {
-  return inferScanShape(*this, shapes);
+  return {shapes.shapeAlong(getX(), getAxisAttr())};
 }
 
 SmallVector<Shape> CumProdGradOp::inferShapes(ShapeBuilder &shapes) {
-  Shape x = shapes.shapeOf(getX());
-  if (failed(shapes.checkAxis(getAxisAttr().getInt(), std::ssize(x), "axis")))
-    return {};
+  Shape x = shapes.shapeAlong(getX(), getAxisAttr());
   x = shapes.requireSame(x, shapes.shapeOf(getOut()), "x", "out");
   return {shapes.requireSame(x, shapes.shapeOf(getDy()), "x", "dy")};
 }

@@ -207,6 +207,12 @@ LogicalResult ShapeBuilder::checkAxes(ArrayAttr axes, int64_t rank,
   return success();
 }
 
+Shape ShapeBuilder::shapeAlong(Value tensor, IntegerAttr axis) {
+  Shape shape = shapeOf(tensor);
+  (void)checkAxis(axis.getInt(), std::ssize(shape), "axis");
+  return shape;
+}
+
 Shape ShapeBuilder::reduceNonEmpty(Value tensor, IntegerAttr axis,
                                    bool keepdim) {
   Shape input = shapeOf(tensor),

@@ -64,6 +64,13 @@ SmallVector<Shape> HistogramOp::inferShapes(ShapeBuilder &shapes) {
 // kthvalue
 //===----------------------------------------------------------------------===//
 
+static void requireEnough(auto op, ShapeBuilder &shapes, Expr k, Expr extent) {
+  shapes.require(k <= extent,
+                 "has k = {0}, but only {1} elements along axis " +
+                     Twine(op.getAxisAttr().getInt()),
+                 {k, extent});
+}
+
 Expr KthValueOp::getOrdinal(ShapeBuilder &shapes) {
   return shapes.number("k", getKAttr(), getDynamicK());
 }
@@ -72,13 +79,35 @@ SmallVector<Shape> KthValueOp::inferShapes(ShapeBuilder &shapes) {
   Shape result = shapes.reduceNonEmpty(getX(), getAxisAttr(), getKeepdim());
   if (shapes.failed())
     return {};
-  Shape x = shapes.shapeOf(getX());
-  Expr k = getOrdinal(shapes),
-       extent = x[normalizeAxis(getAxisAttr().getInt(), std::ssize(x))];
+  Expr k = getOrdinal(shapes);
   shapes.require(k >= 1, "needs a k of at least 1, not {0}", k);
-  shapes.require(k <= extent,
-                 "has k = {0}, but only {1} elements along axis " +
-                     Twine(getAxisAttr().getInt()),
-                 {k, extent});
+  requireEnough(*this, shapes, k, shapes.shapeOf(getX())[getDimension(*this)]);
   return {result, result};
+}
+
+//===----------------------------------------------------------------------===//
+// sort and top_k
+//===----------------------------------------------------------------------===//
+
+static Shape getOrderedShape(auto op, ShapeBuilder &shapes) {
+  Shape x = shapes.shapeAlong(op.getX(), op.getAxisAttr());
+  if (!shapes.failed())
+    shapes.require(x[getDimension(op)] <= maxOrderedElements,
+                   "can order up to 2^31 - 1 elements, not {0}",
+                   x[getDimension(op)]);
+  return x;
+}
+
+SmallVector<Shape> SortOp::inferShapes(ShapeBuilder &shapes) {
+  return SmallVector<Shape>(2, getOrderedShape(*this, shapes));
+}
+
+SmallVector<Shape> TopKOp::inferShapes(ShapeBuilder &shapes) {
+  Shape shape = getOrderedShape(*this, shapes);
+  Expr k = shapes.number("k", getKAttr(), getDynamicK());
+  if (shapes.failed())
+    return {};
+  shapes.require(k >= 0, "needs a k of at least 0, not {0}", k);
+  requireEnough(*this, shapes, k, std::exchange(shape[getDimension(*this)], k));
+  return {shape, shape};
 }

@@ -12,8 +12,10 @@ from .graph import Region, Tensor
 from .types import TensorType
 
 RAISING = frozenset({
-    "opk.div", "opk.inverse", "opk.matrix_rank", "opk.slice", "opk.set_value",
-    "opk.gather", "opk.one_hot", "opk.conditional_block", "opk.while", "opk.histogram",
+    "opk.div", "opk.gather", "opk.gather_along", "opk.gather_nd", "opk.scatter",
+    "opk.scatter_along", "opk.scatter_nd", "opk.one_hot", "opk.inverse",
+    "opk.matrix_rank", "opk.slice", "opk.set_value", "opk.sample",
+    "opk.conditional_block", "opk.while", "opk.histogram",
 })
 """The ops whose entries speak of a data error."""
 
@@ -108,6 +110,64 @@ def lerp_grad(x: Tensor, y: Tensor, weight: Tensor, dout: Tensor, *,
 ) -> tuple[Tensor, Tensor]:
     """The gradients of `opk.lerp` for its two ends."""
     return build("opk.lerp_grad", [x, y, weight, dout], results, {})
+
+
+def gather(x: Tensor, indices: Tensor, *, axis: int = 0, result: TensorType,
+) -> Tensor:
+    """Takes entries along one axis."""
+    named = {"axis": unless(axis, 0)}
+    return build_one("opk.gather", [x, indices], [result], named)
+
+
+def gather_along(x: Tensor, indices: Tensor, *, axis: int, result: TensorType,
+) -> Tensor:
+    """Takes one element along an axis for each index."""
+    named = {"axis": axis}
+    return build_one("opk.gather_along", [x, indices], [result], named)
+
+
+def gather_nd(x: Tensor, indices: Tensor, *, batch_dims: int = 0, result: TensorType,
+) -> Tensor:
+    """Takes entries by their coordinates in several dimensions."""
+    named = {"batch_dims": unless(batch_dims, 0)}
+    return build_one("opk.gather_nd", [x, indices], [result], named)
+
+
+def scatter(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int = 0,
+        combine: str = "set", unique: bool = False, skip: Integer | None = None,
+        result: TensorType,
+) -> Tensor:
+    """Puts entries along one axis."""
+    named = {"skip": skip, "axis": unless(axis, 0), "combine": unless(combine, "set"),
+             "unique": unless(unique, False)}
+    return build_one("opk.scatter", [x, indices, updates], [result], named)
+
+
+def scatter_along(x: Tensor, indices: Tensor, updates: Tensor, *, axis: int,
+        combine: str = "set", unique: bool = False, skip: Integer | None = None,
+        result: TensorType,
+) -> Tensor:
+    """Puts one element along an axis for each index."""
+    named = {"skip": skip, "axis": axis, "combine": unless(combine, "set"),
+             "unique": unless(unique, False)}
+    return build_one("opk.scatter_along", [x, indices, updates], [result], named)
+
+
+def scatter_nd(x: Tensor, indices: Tensor, updates: Tensor, *, combine: str = "set",
+        unique: bool = False, skip: Integer | None = None, result: TensorType,
+) -> Tensor:
+    """Puts entries by their coordinates in several dimensions."""
+    named = {"skip": skip, "combine": unless(combine, "set"),
+             "unique": unless(unique, False)}
+    return build_one("opk.scatter_nd", [x, indices, updates], [result], named)
+
+
+def one_hot(indices: Tensor, *, depth: Integer | None = None,
+        allow_out_of_range: bool = False, result: TensorType,
+) -> Tensor:
+    """A row for each index, with a 1 at that index."""
+    named = {"depth": depth, "allow_out_of_range": unless(allow_out_of_range, False)}
+    return build_one("opk.one_hot", [indices], [result], named)
 
 
 def inverse(x: Tensor, *, result: TensorType,
@@ -206,21 +266,6 @@ def transpose(x: Tensor, *, perm: Sequence[int] | None = None, result: TensorTyp
     return build_one("opk.transpose", [x], [result], named)
 
 
-def gather(x: Tensor, indices: Tensor, *, axis: int = 0, result: TensorType,
-) -> Tensor:
-    """Takes entries along one axis."""
-    named = {"axis": unless(axis, 0)}
-    return build_one("opk.gather", [x, indices], [result], named)
-
-
-def one_hot(indices: Tensor, *, depth: Integer | None = None,
-        allow_out_of_range: bool = False, result: TensorType,
-) -> Tensor:
-    """A row for each index, with a 1 at that index."""
-    named = {"depth": depth, "allow_out_of_range": unless(allow_out_of_range, False)}
-    return build_one("opk.one_hot", [indices], [result], named)
-
-
 def range(*, start: Number | None = None, end: Number | None = None,
         step: Number | None = None, result: TensorType,
 ) -> Tensor:
@@ -266,12 +311,63 @@ def rms_norm(x: Tensor, *, scale: Tensor | None = None, epsilon: Number | None =
     return build_one("opk.rms_norm", [x], [result], named)
 
 
+def moments(x: Tensor, *, axes: Sequence[int] | None = None, keepdim: bool = False,
+        results: tuple[TensorType, TensorType],
+) -> tuple[Tensor, Tensor]:
+    """The mean and the variance over any set of axes."""
+    named = {"axes": axes, "keepdim": unless(keepdim, False)}
+    return build("opk.moments", [x], results, named)
+
+
+def concat(parts: Sequence[Tensor], *, axis: int, result: TensorType,
+) -> Tensor:
+    """Joins tensors along one axis."""
+    named = {"axis": axis}
+    return build_one("opk.concat", [*parts], [result], named)
+
+
+def pad(x: Tensor, *, value: Tensor | None = None, low: Sequence[Integer] | None = None,
+        high: Sequence[Integer] | None = None, mode: str = "constant",
+        result: TensorType,
+) -> Tensor:
+    """Extends or crops each dimension at its ends."""
+    named = {"value": value, "low": low, "high": high, "mode": unless(mode, "constant")}
+    return build_one("opk.pad", [x], [result], named)
+
+
+def windows(x: Tensor, *, axes: Sequence[int], sizes: Sequence[Integer] | None = None,
+        strides: Sequence[Integer] | None = None,
+        dilations: Sequence[Integer] | None = None, result: TensorType,
+) -> Tensor:
+    """Each position of a sliding window."""
+    named = {"sizes": sizes, "strides": strides, "dilations": dilations, "axes": axes}
+    return build_one("opk.windows", [x], [result], named)
+
+
+def windows_grad(x: Tensor, dy: Tensor, *, axes: Sequence[int],
+        sizes: Sequence[Integer] | None = None,
+        strides: Sequence[Integer] | None = None,
+        dilations: Sequence[Integer] | None = None, result: TensorType,
+) -> Tensor:
+    """The gradient of `opk.windows`."""
+    named = {"sizes": sizes, "strides": strides, "dilations": dilations, "axes": axes}
+    return build_one("opk.windows_grad", [x, dy], [result], named)
+
+
 def random_bits(state: Tensor, *, shape: Sequence[Integer] | None = None,
         result: TensorType,
 ) -> Tensor:
     """Random words, as a pure function of a seed and an offset."""
     named = {"shape": shape}
     return build_one("opk.random_bits", [state], [result], named)
+
+
+def sample(logits: Tensor, uniform: Tensor, *, top_k: Tensor | None = None,
+        top_p: Tensor | None = None, result: TensorType,
+) -> Tensor:
+    """Draws a token from each row of logits."""
+    named = {"top_k": top_k, "top_p": top_p}
+    return build_one("opk.sample", [logits, uniform], [result], named)
 
 
 def reduce_sum(x: Tensor, *, axes: Sequence[int] | None = None, keepdim: bool = False,
@@ -439,3 +535,19 @@ def kthvalue(x: Tensor, *, k: Integer | None = None, axis: int = -1,
     """The k-th smallest element along one axis, and its index."""
     named = {"k": k, "axis": unless(axis, -1), "keepdim": unless(keepdim, False)}
     return build("opk.kthvalue", [x], results, named)
+
+
+def sort(x: Tensor, *, axis: int = -1, descending: bool = False,
+        results: tuple[TensorType, TensorType],
+) -> tuple[Tensor, Tensor]:
+    """Sorts along one axis, and gives each element's index."""
+    named = {"axis": unless(axis, -1), "descending": unless(descending, False)}
+    return build("opk.sort", [x], results, named)
+
+
+def top_k(x: Tensor, *, k: Integer | None = None, axis: int = -1, largest: bool = True,
+        results: tuple[TensorType, TensorType],
+) -> tuple[Tensor, Tensor]:
+    """The k largest or smallest elements along one axis, and their indices."""
+    named = {"k": k, "axis": unless(axis, -1), "largest": unless(largest, True)}
+    return build("opk.top_k", [x], results, named)

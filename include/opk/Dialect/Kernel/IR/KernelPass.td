@@ -5,13 +5,15 @@
 
 include "mlir/Pass/PassBase.td"
 
+defvar Opk_KernelDialects = [
+  "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
+  "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
+  "::mlir::NVVM::NVVMDialect", "::mlir::opk::kernel::KernelDialect",
+  "::mlir::opk::plan::PlanDialect", "::mlir::scf::SCFDialect",
+  "::mlir::vector::VectorDialect"];
+
 class Opk_FunctionPass<string name> : Pass<name, "::mlir::func::FuncOp"> {
-  let dependentDialects = [
-    "::mlir::arith::ArithDialect", "::mlir::gpu::GPUDialect",
-    "::mlir::LLVM::LLVMDialect", "::mlir::math::MathDialect",
-    "::mlir::NVVM::NVVMDialect", "::mlir::opk::kernel::KernelDialect",
-    "::mlir::opk::plan::PlanDialect", "::mlir::scf::SCFDialect",
-    "::mlir::vector::VectorDialect"];
+  let dependentDialects = Opk_KernelDialects;
 }
 
 def Opk_ChipOption : Option<"chip", "chip", "std::string", [{"sm_90"}],

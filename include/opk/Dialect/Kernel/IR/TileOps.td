@@ -85,9 +85,14 @@ def Kernel_AllReduceOp : Kernel_ReductionOp<"all_reduce", [Kernel_SameTypesAsVal
 
 def Kernel_AllScanOp : Kernel_ReductionOp<"all_scan"> {
   let summary = "Merges the states of a row's threads in their order";
-  let description = "Gives two states: that of the earlier threads, and that of them all.";
-  let arguments = (ins Variadic<AnyType>:$values, ArrayAttr:$identities);
-  let assemblyFormat = "$values `:` type($values) `->` type($results)" # mergeFormat;
+  let description = [{
+    Gives two states: that of the earlier threads, and that of them all. With `in_warp`, the
+    threads are instead those of a warp.
+  }];
+  let arguments = (ins Variadic<AnyType>:$values, ArrayAttr:$identities, UnitAttr:$in_warp);
+  let assemblyFormat = [{
+    (`in_warp` $in_warp^)? $values `:` type($values) `->` type($results)
+  }] # mergeFormat;
 }
 
 def Kernel_IncrementOp : Kernel_Op<"increment",
@@ -105,6 +110,13 @@ def Kernel_IncrementOp : Kernel_Op<"increment",
     $buffer `[` $index `]` `by` $amount (`through` $cache^ `:` type($cache))? (`if` $condition^)?
     (`at` $position^ `:` type($position))? attr-dict `,` type($buffer) `,` type($index) `,` type($amount)
   }];
+}
+
+def Kernel_FetchAddOp : Kernel_Op<"fetch_add"> {
+  let summary = "Adds to a counter as `kernel.increment` does, and gives what it held";
+  let arguments = (ins I32:$amount, Arg<MemRefOf<[I32]>, "", [MemRead, MemWrite]>:$buffer, Index:$index);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$buffer `[` $index `]` `by` $amount attr-dict `:` type($buffer)";
 }
 
 def Kernel_NextTileOp : Kernel_Op<"next_tile"> {
@@ -154,6 +166,13 @@ def Kernel_AllocSharedOp : Kernel_Op<"alloc_shared"> {
   let assemblyFormat = "(`reserved` $reserved^)? `[` $extent `]` attr-dict `:` type($result)";
   let builders = [OpBuilder<(ins "Type":$element, "Expr":$extent, CArg<"bool", "false">:$reserved)>];
   let hasVerifier = 1;
+}
+
+def Kernel_PeerOp : Kernel_Op<"peer", [Pure, AllTypesMatch<["buffer", "result"]>]> {
+  let summary = "A `kernel.alloc_shared` of another block of the cluster";
+  let arguments = (ins AnyMemRef:$buffer, I32:$rank);
+  let results = (outs AnyMemRef:$result);
+  let assemblyFormat = "$buffer `of` $rank attr-dict `:` type($buffer)";
 }
 
 def Kernel_SharedMemoryOp : Kernel_Op<"shared_memory"> {

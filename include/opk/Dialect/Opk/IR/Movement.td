@@ -222,47 +222,6 @@ def Opk_TransposeOp : Opk_Op<"transpose", [AllElementTypesMatch<["x", "y"]>]> {
 }
 
 //===----------------------------------------------------------------------===//
-// Indexing by data
-//===----------------------------------------------------------------------===//
-
-def Opk_GatherOp : Opk_Op<"gather", [AllElementTypesMatch<["x", "y"]>]> {
-  let summary = "Takes entries along one axis";
-  let description = [{
-    As `numpy.take`, or PyTorch's `index_select` rather than its `gather`: the shape
-    of `indices` stands in place of `axis`. A negative index counts from the end. One
-    outside `[-n, n)` gives zeros and a data error, at its position in `indices`.
-    `index_select` refuses both.
-
-    ```mlir
-    %y = opk.gather %table, %ids : (tensor<1000x64xf16>, tensor<?x?xi64>) -> tensor<?x?x64xf16>
-    ```
-  }];
-  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
-                       Arg<Opk_IndexTensor, "Which entries to take">:$indices,
-                       DefaultValuedAttr<I64Attr, "0">:$axis);
-  let results = (outs Opk_StoredTensor:$y);
-}
-
-def Opk_OneHotOp : Opk_Op<"one_hot"> {
-  let summary = "A row for each index, with a 1 at that index";
-  let description = [{
-    The result has the shape of `indices`, and then `depth`. An index outside
-    `[0, depth)` gives a row of zeros and, unless `allow_out_of_range`, a data error at
-    its position in `indices`. PyTorch refuses such an index, and ONNX wraps a negative one.
-
-    ```mlir
-    %y = opk.one_hot %labels {depth = 10} : (tensor<?xi64>) -> tensor<?x10xf32>
-    ```
-  }];
-  let arguments = (ins Arg<Opk_IndexTensor, "The indices">:$indices,
-                       Opk_HostInteger<"depth">:$dynamic_depth,
-                       OptionalAttr<I64Attr>:$depth,
-                       DefaultValuedAttr<BoolAttr, "false">:$allow_out_of_range);
-  let results = (outs Opk_AnyTensor:$y);
-  let assemblyFormat = Opk_Format<"$indices", ["depth"]>.text;
-}
-
-//===----------------------------------------------------------------------===//
 // Creation
 //===----------------------------------------------------------------------===//
 

@@ -41,7 +41,6 @@ def Opk_LayerNormOp : Opk_Op<"layer_norm",
   let hasVerifier = 1;
 }
 
-
 def Opk_LayerNormGradOp : Opk_Op<"layer_norm_grad",
     [AttrSizedOperandSegments, AllElementTypesMatch<["x", "dy", "dx"]>]> {
   let summary = "The gradients of `opk.layer_norm`";
@@ -96,6 +95,25 @@ def Opk_RmsNormOp : Opk_Op<"rms_norm",
     DefaultValuedAttr<I64Attr, "-1">:$begin_norm_axis);
   let results = (outs Opk_FloatTensor:$y);
   let assemblyFormat = Opk_Format<"$x", ["epsilon"], ["scale"]>.text;
+  let hasVerifier = 1;
+}
+
+def Opk_MomentsOp : Opk_Op<"moments"> {
+  let summary = "The mean and the variance over any set of axes";
+  let description = [{
+    Both come from one read of `x`, and are f32 (f64 for f64). They are those of
+    `opk.layer_norm`, and have its bounds: the variance is the mean of the squared deviations.
+    Over no elements both are NaN. Batch norm and group norm are formulas over these.
+
+    ```mlir
+    %mean, %variance = opk.moments %x {axes = [0, 2, 3]}
+        : (tensor<?x64x?x?xf16>) -> (tensor<64xf32>, tensor<64xf32>)
+    ```
+  }];
+  let arguments = (ins Arg<Opk_FloatTensor, "The input">:$x,
+                       OptionalAttr<I64ArrayAttr>:$axes,
+                       DefaultValuedAttr<BoolAttr, "false">:$keepdim);
+  let results = (outs Opk_FloatTensor:$mean, Opk_FloatTensor:$variance);
   let hasVerifier = 1;
 }
 

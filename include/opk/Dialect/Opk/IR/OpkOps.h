@@ -23,6 +23,15 @@ struct Window {
   bool isDropped = false;
 };
 
+/// How a window of `size` elements slides along one dimension.
+struct Slide {
+  unsigned dimension;
+  Expr size, stride, dilation, positions;
+};
+
+/// The most elements that an op puts in order, so that an i32 numbers them.
+constexpr int64_t maxOrderedElements = (int64_t(1) << 31) - 1;
+
 } // namespace mlir::opk
 
 #include "opk/Dialect/Opk/IR/OpkDialect.h.inc"
@@ -41,6 +50,11 @@ bool isSameOrWidened(Type from, Type to);
 
 // What shape rules and decompositions both need to know of some ops.
 
+/// The dimension of an op's `x` that its valid `axis` names.
+unsigned getDimension(auto op) {
+  return normalizeAxis(op.getAxisAttr().getInt(),
+                       op.getX().getType().getRank());
+}
 /// The shape of prelu's `alpha`, with ones added to line it up with `x`.
 Shape alignSlopes(ShapeBuilder &shapes, Value x, Value alpha, IntegerAttr axis);
 /// The shape of `x` and tile's repeats, with leading ones added to the shorter.

@@ -5,8 +5,10 @@
 
 include "opk/Dialect/Opk/IR/LinearAlgebra.td"
 include "opk/Dialect/Opk/IR/Elementwise.td"
+include "opk/Dialect/Opk/IR/Indexing.td"
 include "opk/Dialect/Opk/IR/Movement.td"
 include "opk/Dialect/Opk/IR/Norms.td"
+include "opk/Dialect/Opk/IR/Padding.td"
 include "opk/Dialect/Opk/IR/Random.td"
 include "opk/Dialect/Opk/IR/Reductions.td"
 include "opk/Dialect/Opk/IR/RegionOps.td"

@@ -26,4 +26,32 @@ def Opk_RandomBitsOp : Opk_Op<"random_bits"> {
   let assemblyFormat = Opk_Format<"$state", ["shape"]>.text;
 }
 
+def Opk_SampleOp : Opk_Op<"sample", [AttrSizedOperandSegments]> {
+  let summary = "Draws a token from each row of logits";
+  let description = [{
+    Let p be the softmax of a row, which is the last dimension of `logits`. A token is kept if
+    fewer than `top_k` tokens are likelier, and the p of those that are likelier sums to less than
+    `top_p`. So equal tokens are kept together. A `top_k` of 0 or less is no limit, and the
+    likeliest tokens are always kept. Both broadcast to the rows.
+
+    The result is the first kept token, by index, at which the running sum of kept p exceeds
+    `uniform` times their total. p is computed in f32, for any type. Within its rounding of a
+    boundary either neighbour may come, but never a token whose p is 0.
+
+    A row with NaN, with +inf, or with nothing above -inf gives 0, and a data error at the row's
+    number. A row may have up to 2^31 - 1 tokens.
+
+    ```mlir
+    %tokens = opk.sample %logits, %uniform top_p(%p)
+        : (tensor<?x32000xbf16>, tensor<?xf32>, tensor<f32>) -> tensor<?xi64>
+    ```
+  }];
+  let arguments = (ins Arg<Opk_FloatTensor, "The rows">:$logits,
+                       Arg<Opk_TensorOf<[F32]>, "A number in [0, 1) for each row">:$uniform,
+                       Arg<Optional<Opk_IndexTensor>, "How many tokens to keep">:$top_k,
+                       Arg<Optional<Opk_TensorOf<[F32]>>, "How much probability to keep">:$top_p);
+  let results = (outs Opk_TensorOf<[I64]>:$tokens);
+  let assemblyFormat = Opk_Format<"$logits `,` $uniform", [], ["top_k", "top_p"]>.text;
+}
+
 #endif // OPK_DIALECT_OPK_IR_RANDOM_TD

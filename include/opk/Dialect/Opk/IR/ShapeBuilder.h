@@ -70,6 +70,8 @@ public:
   /// The shape that `tensors` broadcast to.
   Shape broadcast(ValueRange tensors);
   Shape broadcast(ArrayRef<Shape> shapes);
+  /// The shape of `tensor`, which must have `axis`.
+  Shape shapeAlong(Value tensor, IntegerAttr axis);
   /// The shape of a reduction of `tensor`.
   Shape reduce(Value tensor, std::optional<ArrayAttr> axes, bool keepdim);
   /// The same along one axis, which must have an element.

@@ -1,4 +1,4 @@
-//===- Statistics.td - Counting and selection -----------------------------===//
+//===- Statistics.td - Counting, selection and sorting --------------------===//
 
 #ifndef OPK_DIALECT_OPK_IR_STATISTICS_TD
 #define OPK_DIALECT_OPK_IR_STATISTICS_TD
@@ -70,6 +70,44 @@ def Opk_KthValueOp : Opk_Op<"kthvalue", [AllElementTypesMatch<["x", "values"]>]>
     /// `k`, as an index.
     Expr getOrdinal(ShapeBuilder &shapes);
   }];
+}
+
+def Opk_SortOp : Opk_Op<"sort", [AllElementTypesMatch<["x", "values"]>]> {
+  let summary = "Sorts along one axis, and gives each element's index";
+  let description = [{
+    Equal elements keep their order, in both directions. Every NaN is larger than any number,
+    and -0 equals +0. Each value is its element, to the bit. The axis may have up to 2^31 - 1
+    elements.
+
+    ```mlir
+    %values, %indices = opk.sort %x {descending = true}
+        : (tensor<?x?xf32>) -> (tensor<?x?xf32>, tensor<?x?xi64>)
+    ```
+  }];
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
+                       DefaultValuedAttr<I64Attr, "-1">:$axis,
+                       DefaultValuedAttr<BoolAttr, "false">:$descending);
+  let results = (outs Opk_StoredTensor:$values, Opk_TensorOf<[I64]>:$indices);
+}
+
+def Opk_TopKOp : Opk_Op<"top_k", [AllElementTypesMatch<["x", "values"]>]> {
+  let summary = "The k largest or smallest elements along one axis, and their indices";
+  let description = [{
+    The first `k` of `opk.sort`, which descends if `largest`. So of equal elements the earliest are
+    taken, where PyTorch may take any. `k` is from 0 to the extent of `axis`.
+
+    ```mlir
+    %values, %indices = opk.top_k %x {k = 8}
+        : (tensor<?x128xf32>) -> (tensor<?x8xf32>, tensor<?x8xi64>)
+    ```
+  }];
+  let arguments = (ins Arg<Opk_StoredTensor, "The input">:$x,
+                       Opk_HostInteger<"k">:$dynamic_k,
+                       OptionalAttr<I64Attr>:$k,
+                       DefaultValuedAttr<I64Attr, "-1">:$axis,
+                       DefaultValuedAttr<BoolAttr, "true">:$largest);
+  let results = (outs Opk_StoredTensor:$values, Opk_TensorOf<[I64]>:$indices);
+  let assemblyFormat = Opk_Format<"$x", ["k"]>.text;
 }
 
 #endif // OPK_DIALECT_OPK_IR_STATISTICS_TD

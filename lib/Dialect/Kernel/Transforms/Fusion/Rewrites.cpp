@@ -170,6 +170,10 @@ RunOp mlir::opk::fuseAtPoint(RunOp producer, RunOp consumer,
     if (isWrite(access))
       written.insert(plan::getRoot(access.getBuffer()));
   });
+  // Two kernels that write one buffer do so in their order.
+  for (StoreOp store : consumer.getOps<StoreOp>())
+    if (written.contains(plan::getRoot(store.getBuffer())))
+      return {};
   for (LoadOp load : consumer.getOps<LoadOp>()) {
     if (!written.contains(plan::getRoot(load.getBuffer())))
       continue;

@@ -1,6 +1,6 @@
-//===- OpkIndexRules.cpp - The reference for ops that use or make indices -===//
+//===- OpkCreationRules.cpp - The reference for ops that create elements --===//
 
-#include "Indexing.h"
+#include "Index.h"
 
 #include "opk/Dialect/Opk/IR/OpkOps.h"
 
@@ -14,68 +14,6 @@ using llvm::APInt;
 void setOne(BoundedTensor &tensor, int64_t index) {
   ElementType type = tensor.getType();
   tensor.setBits(index, isFloat(type) ? encodeFloat(type, 1) : 1);
-}
-
-//===----------------------------------------------------------------------===//
-// Indexing by data
-//===----------------------------------------------------------------------===//
-
-/// What an element of `indices` may be, where [begin, end) is valid.
-struct Index {
-  Index(const Real &set, int64_t begin, int64_t end)
-      : first(int64_t(std::clamp(set.low, double(begin), double(end)))),
-        last(int64_t(std::clamp(set.high, double(begin - 1), double(end - 1)))),
-        mayBeInvalid(set.low < double(begin) || set.high >= double(end)) {
-    if (set.value >= double(begin) && set.value < double(end))
-      value = int64_t(set.value);
-  }
-
-  bool mustBeInvalid() const { return first > last; }
-  bool isOpen() const {
-    return !mustBeInvalid() && (first < last || mayBeInvalid);
-  }
-
-  /// The reference's own, if it is valid.
-  std::optional<int64_t> value;
-  /// The valid ones that a device may have instead.
-  int64_t first, last;
-  bool mayBeInvalid;
-};
-
-Error gather(ops::GatherOp op, Evaluation &evaluation) {
-  const BoundedTensor &x = evaluation[op.getX()];
-  const BoundedTensor &indices = evaluation[op.getIndices()];
-  size_t axis = resolveAxis(op.getAxisAttr().getInt(), x.getShape());
-  ArrayRef<int64_t> before = x.getShape().take_front(axis);
-  ArrayRef<int64_t> after = x.getShape().drop_front(axis + 1);
-  Shape shape(before);
-  llvm::append_range(shape, indices.getShape());
-  llvm::append_range(shape, after);
-  if (Error error = evaluation.allocate(shape))
-    return error;
-
-  int64_t n = x.getShape()[axis], inner = host::countElements(after);
-  for (int64_t i = 0; i < indices.size(); ++i)
-    if (Index index(indices[i], -n, n); index.mayBeInvalid)
-      evaluation.raise(i, index.mustBeInvalid());
-
-  BoundedTensor &y = evaluation.getResult();
-  for (int64_t i = 0; i < y.size(); ++i) {
-    Index index(indices[i / inner % indices.size()], -n, n);
-    auto locate = [&](int64_t entry) {
-      int64_t outer = i / inner / indices.size();
-      return (outer * n + (entry + n) % n) * inner + i % inner;
-    };
-    if (index.value)
-      y.copy(i, x, locate(*index.value));
-    if (!index.isOpen())
-      continue;
-    for (int64_t entry = index.first; entry <= index.last; ++entry)
-      y.widen(i, x[locate(entry)]);
-    if (index.mayBeInvalid)
-      y.widen(i, 0);
-  }
-  return Error::success();
 }
 
 Error oneHot(ops::OneHotOp op, Evaluation &evaluation) {
@@ -99,10 +37,6 @@ Error oneHot(ops::OneHotOp op, Evaluation &evaluation) {
   }
   return Error::success();
 }
-
-//===----------------------------------------------------------------------===//
-// Creation
-//===----------------------------------------------------------------------===//
 
 /// Makes a result of `length` elements, and calls `set` with each index.
 Error generateRange(Evaluation &evaluation, double length,
@@ -186,8 +120,7 @@ Error eye(ops::EyeOp op, Evaluation &evaluation) {
 
 } // namespace
 
-void addOpkIndexRules(Rules &rules) {
-  rules.add(gather);
+void addOpkCreationRules(Rules &rules) {
   rules.add(oneHot);
   rules.add(range);
   rules.add(eye);

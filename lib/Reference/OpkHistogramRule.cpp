@@ -1,22 +1,17 @@
-//===- OpkStatisticsRules.cpp - The reference for counting and selection --===//
+//===- OpkHistogramRule.cpp - The reference for opk.histogram -------------===//
 
 #include "Indexing.h"
 
 #include "opk/Dialect/Opk/IR/OpkOps.h"
 
 #include <limits>
-#include <numeric>
 
 namespace opk::reference {
 namespace {
 
 namespace ops = mlir::opk;
 
-//===----------------------------------------------------------------------===//
-// histogram
-//
 // `T` is the type of the arithmetic: int64_t, float or double.
-//===----------------------------------------------------------------------===//
 
 template <typename T>
 T convert(double number) {
@@ -197,79 +192,8 @@ Error histogram(ops::HistogramOp op, Evaluation &evaluation) {
   return x.getType() == ElementType::F64 ? countIn(double()) : countIn(float());
 }
 
-//===----------------------------------------------------------------------===//
-// kthvalue
-//===----------------------------------------------------------------------===//
-
-/// Every NaN ranks last.
-bool ranksBelow(double x, double y) { return !std::isnan(x) && !(x >= y); }
-
-/// The lowest position in a group that holds its k-th value.
-size_t findKth(const BoundedTensor &x, const Group &group, int64_t k) {
-  auto isBelow = [&](size_t i, size_t j) {
-    if (isFloat(x.getType()))
-      return ranksBelow(group.values[i].value, group.values[j].value);
-    return x.getTensor().getInteger(group.members[i]) <
-           x.getTensor().getInteger(group.members[j]);
-  };
-  std::vector<size_t> order(group.members.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::nth_element(order.begin(), order.begin() + k - 1, order.end(), isBelow);
-  size_t first = 0;
-  while (isBelow(first, order[k - 1]) || isBelow(order[k - 1], first))
-    ++first;
-  return first;
-}
-
-/// The members of a set that rank first and last.
-double getFirst(const Real &x) { return x.low <= x.high ? x.low : NAN; }
-double getLast(const Real &x) { return x.mayBeNaN ? NAN : x.high; }
-
-double getKth(const Group &group, double (*getEnd)(const Real &), int64_t k) {
-  auto ends = llvm::map_to_vector<0>(group.values, getEnd);
-  std::nth_element(ends.begin(), ends.begin() + k - 1, ends.end(), ranksBelow);
-  return ends[k - 1];
-}
-
-/// Admits each element that may be the k-th, for elements within their bounds.
-void admitCandidates(const Group &group, int64_t k, Evaluation &evaluation) {
-  double first = getKth(group, getFirst, k), last = getKth(group, getLast, k);
-  for (auto [i, v] : llvm::enumerate(group.values)) {
-    if (ranksBelow(getLast(v), first) || ranksBelow(last, getFirst(v)))
-      continue;
-    // `std::fmin` passes over a NaN.
-    Real overlap(v.value, std::max(v.low, first), std::fmin(v.high, last),
-                 v.mayBeNaN && std::isnan(last));
-    evaluation.getResult(0).widen(group.index, overlap);
-    evaluation.getResult(1).widen(group.index, double(i));
-  }
-}
-
-Error kthValue(ops::KthValueOp op, Evaluation &evaluation) {
-  const BoundedTensor &x = evaluation[op.getX()];
-  int64_t k = evaluation.getInteger(op.getKAttr(), op.getDynamicK());
-  Groups groups(x, op.getAxisAttr(), op.getKeepdim());
-  int64_t extent = groups.getGroupSize();
-  if (k < 1 || k > extent)
-    return makeError("k is {0}, and must be from 1 to {1}", k, extent);
-
-  auto isKnown = [&](int64_t i) {
-    return isFloat(x.getType()) ? x[i].isCertain() : x.isExact(i);
-  };
-  return groups.reduce(evaluation, [&](const Group &group) {
-    size_t position = findKth(x, group, k);
-    evaluation.getResult(0).copy(group.index, x, group.members[position]);
-    evaluation.getResult(1).setBits(group.index, position);
-    if (!llvm::all_of(group.members, isKnown))
-      admitCandidates(group, k, evaluation);
-  });
-}
-
 } // namespace
 
-void addOpkStatisticsRules(Rules &rules) {
-  rules.add(histogram);
-  rules.add(kthValue);
-}
+void addOpkHistogramRule(Rules &rules) { rules.add(histogram); }
 
 } // namespace opk::reference

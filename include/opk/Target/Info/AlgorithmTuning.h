@@ -1,0 +1,111 @@
+//===- AlgorithmTuning.h - The constants of the ops' own algorithms -------===//
+
+#ifndef OPK_TARGET_INFO_ALGORITHMTUNING_H
+#define OPK_TARGET_INFO_ALGORITHMTUNING_H
+
+#include <array>
+#include <cstdint>
+#include <cstdlib>
+
+namespace mlir::opk::tuning {
+
+inline int64_t get(const char *name, int64_t fallback) {
+  const char *s = getenv(name);
+  return s ? atol(s) : fallback;
+} // TUNE
+
+/// The parts that one kernel of a `concat` joins. Each costs every element a
+/// test.
+inline size_t joinedParts = get("PARTS", 4);
+
+// Selection.
+
+/// `kthvalue` compares all pairs in a row this short, since they are fewer than
+/// the counters of a radix select.
+constexpr int64_t maxPairwiseRow = 16;
+/// The items that a thread keeps as it selects by a network, and the longest
+/// list for which that beats a radix select.
+constexpr int64_t minKeptItems = 2, maxKeptItems = 16;
+inline int64_t maxKeptList = get("KEPTLIST", 2048);
+/// The most items that it loads at a time.
+inline int64_t keptBatch = get("KEPTBATCH", 32);
+/// The threads that keep a GPU busy so, and the fewest whose loads fill half a
+/// sector.
+inline int64_t keepingThreads = get("KEEPT", 1 << 17),
+               minKeepingLanes = get("KEEPL", 4);
+/// A radix select leaves this many items to be ranked by counting, or up to so
+/// many to a network.
+constexpr int64_t countedItems = 256, maxSelectedItems = 4096;
+/// It first collects several times as many, to spare a second pass over the
+/// list.
+constexpr int64_t selectionSlack = 4, maxSelectionRoom = 8192;
+/// The loads that each of its threads has in flight.
+inline int64_t selectionBatch = get("SELBATCH", 16);
+/// A list up to this long gets a small block, so that an SM has several.
+inline int64_t maxSmallSelection = get("SMALLSEL", 16384);
+/// Reading only the best segments pays for its launch in a list this long, of
+/// which no more than one item in so many is wanted.
+inline int64_t minSegmentedList = get("SEGLIST", 8192), minSegmentedRatio = 256;
+/// The shortest segment, which a thread loads at once, and the blocks that an
+/// SM needs for enough such loads.
+inline int64_t minSegment = get("MINSEG", 16),
+               segmentOccupancy = get("SEGOCC", 12);
+
+// Sorting.
+
+/// The longest list that a network sorts faster than a radix sort does.
+constexpr int64_t maxNetworkList = 4096;
+/// A block that has several short lists.
+constexpr int64_t networkBlock = 128;
+/// A thread's items. It has few in a short list, or in a sort so small that its
+/// time is all latency.
+constexpr int64_t fewItems = 4;
+inline int64_t manyItems = get("MANY", 16);
+inline int64_t shortList = get("SHORT", 64),
+               smallSort = get("SMALLSORT", 1 << 17);
+/// A radix sort's block, each thread's keys, and the blocks on an SM.
+inline int64_t radixBlock = get("RB", 256), radixItems = get("RI", 16),
+               radixOccupancy = get("RO", 3);
+/// Each block sums the counts of this many tiles sooner than a launch would,
+/// and loads so many at a time.
+inline int64_t maxSummedTiles = get("SUMT", 48);
+constexpr int64_t summedTileBatch = 16;
+
+// Sampling.
+
+/// A block, and the tokens that each thread holds. Two such blocks share an SM,
+/// so that one works while the other waits.
+inline int64_t samplingBlock = get("SB", 512), heldTokens = get("HT", 32);
+/// The most that 64 registers allow.
+inline int64_t maxHeldTokens = get("MAXHT", 40);
+/// The tokens that a thread loads at a time, of a row too long to hold.
+constexpr int64_t streamedTokens = 8;
+
+// Matrices.
+
+/// The iterations that a matrix algorithm's loop takes at a time, so that their
+/// loads overlap. The smaller batches take what is left.
+constexpr std::array<int64_t, 3> loopBatches = {8, 2, 1};
+/// The largest matrix that fits one thread's registers, with its inverse.
+constexpr int64_t maxOrderPerThread = 4;
+/// The block of a stage whose threads work apart. Small ones fill SMs evenly.
+constexpr int64_t independentBlock = 64;
+/// The columns that blocked LU eliminates at a time: one for each lane.
+constexpr int64_t panelWidth = 32;
+/// Every warp pays for each pivot's search, so a thread has several rows.
+constexpr int64_t panelRowsPerThread = 3;
+/// A block's square of a matrix product, and each thread's: 256 threads, which
+/// use each loaded value four times.
+constexpr int64_t productTile = 64, productPatch = 4;
+/// The warps of a block that gives each warp a row or a few: enough to hide the
+/// loads' latency.
+constexpr int64_t rowWarps = 8;
+/// The same for Householder reflections, whose few vectors must reach many SMs.
+constexpr int64_t reflectionWarps = 4;
+/// The block that bidiagonalises a matrix in shared memory. A larger one would
+/// spill its f64 values.
+constexpr int64_t maxBidiagonalBlock = 512;
+
+} // namespace mlir::opk::tuning
+
+#endif // OPK_TARGET_INFO_ALGORITHMTUNING_H

@@ -1,0 +1,387 @@
+//===- RadixSelect.cpp - Selecting the first few of a long list -----------===//
+//
+// A block narrows a list down, and sorts what is left. It looks for a bound
+// that the wanted items are within and that few others are, a digit at a time
+// from the top, and copies those within it to shared memory. Items differ, so
+// ties end.
+//
+// A sparse selection starts with a launch that finds the best item of each
+// *segment*, which is a lane's share of a tile. The k best items are in the k
+// segments whose own best are best, so the block reads no others.
+//
+//===----------------------------------------------------------------------===//
+
+#include "Lists.h"
+
+#include "opk/Support/Builders.h"
+#include "opk/Support/Words.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::opk;
+using State = Threads::State;
+
+/// A digit is found in two steps: among groups of bins, and in one group.
+constexpr int64_t digitBits = 11, bins = 1 << digitBits,
+                  groups = kernel::RadixSelectOp::bins,
+                  groupBins = bins / groups;
+
+/// The items that shared memory holds before they are narrowed to `capacity`.
+static int64_t getRoom(int64_t capacity) {
+  return std::min(tuning::selectionSlack * capacity, tuning::maxSelectionRoom);
+}
+
+int64_t mlir::opk::getSelectionBytes(const Lists &lists, int64_t capacity) {
+  int64_t words = countWords(Items(lists, maxOrderedElements).getType());
+  return ((getRoom(capacity) + capacity) * words + bins + groups) * wordBytes;
+}
+
+namespace {
+/// Items that a block reads together, `batch` at a time in each thread.
+struct Source {
+  Expr count;
+  int64_t batch;
+  /// Gives an item, and whether there is one, if the number is `inRange`.
+  std::function<std::pair<Expr, Expr>(Expr number, Expr inRange)> get;
+};
+
+/// The items of a source that are within `bound`.
+struct Selection {
+  ItemArray items;
+  Expr count, bound;
+};
+
+class Selector {
+public:
+  Selector(KernelBuilder &k, const Lists &lists, const Items &items,
+           int64_t capacity, int64_t blockSize);
+
+  Source getList();
+  /// The best of the segments, whose own best items are in `bests`.
+  Selection selectSegments(const ItemArray &bests, Expr segments);
+  Source getMembers(const Selection &segments, Expr segmentLength);
+  /// Stores the wanted items of `source`, which are within any `bound`.
+  void finish(const Source &source, Expr bound = {});
+
+  Threads t;
+
+private:
+  using Visitor =
+      function_ref<void(ArrayRef<Expr> batch, ArrayRef<Expr> exist)>;
+  void forEach(const Source &source, Visitor visit);
+  Source getSource(const ItemArray &array, Expr count);
+  State findDigit(const Source &source, ArrayRef<Expr> search, Expr shift,
+                  Expr lastShift);
+  Expr findBound(const Source &source, Expr room);
+  Selection collect(const Source &source, Expr bound, const ItemArray &target,
+                    Expr room);
+  Selection narrow(const Source &source, const ItemArray &target, Expr room) {
+    return collect(source, findBound(source, room), target, room);
+  }
+  void storeByCounting(const ItemArray &left, Expr count);
+  void storeByNetwork(const ItemArray &left, Expr count);
+
+  KernelBuilder &k;
+  const Lists &lists;
+  const Items &items;
+  int64_t capacity;
+  Point list;
+  Expr wanted, few;
+  Array counters, groupCounts;
+  /// Has the room for a first selection, and then the capacity for a second.
+  ItemArray memory;
+};
+} // namespace
+
+Selector::Selector(KernelBuilder &k, const Lists &lists, const Items &items,
+                   int64_t capacity, int64_t blockSize)
+    : t(k, "select", k.product(lists.batch),
+        Team{.blockSize = k.constant(blockSize),
+             .occupancy = maxBlockThreads / blockSize}),
+      k(k), lists(lists), items(items), capacity(capacity),
+      list(unflatten(t.task, lists.batch)), wanted(t.word(lists.wanted)),
+      few(min(2 * wanted + warpSize, capacity)),
+      counters(t.share(t.lane.getType(), bins)),
+      groupCounts(t.share(t.lane.getType(), groups)), memory(items, [&] {
+        return t.share(t.lane.getType(), getRoom(capacity) + capacity);
+      }) {}
+
+//===----------------------------------------------------------------------===//
+// Sources
+//===----------------------------------------------------------------------===//
+
+void Selector::forEach(const Source &source, Visitor visit) {
+  Expr step = t.count * source.batch;
+  t.loop(t.thread, source.count, step, [&](Expr first) {
+    State batch, exist;
+    for (int64_t i : llvm::seq(source.batch)) {
+      Expr number = addExactly(first, t.count * i);
+      bool isInRange = i == 0 || (source.count % step).is(0);
+      auto [item, exists] = source.get(
+          number, isInRange ? k.boolean(true) : number < source.count);
+      batch.push_back(item);
+      exist.push_back(exists);
+    }
+    visit(batch, exist);
+  });
+}
+
+Source Selector::getList() {
+  int64_t batch = std::min(ceilDiv(t.word(lists.length), t.count)
+                               .getConstant()
+                               .value_or(tuning::selectionBatch / 2),
+                           tuning::selectionBatch);
+  return {t.word(lists.length), batch, [this](Expr position, Expr exists) {
+            return std::pair(
+                items.make(lists.load(list, position, exists), position),
+                exists);
+          }};
+}
+
+Source Selector::getSource(const ItemArray &array, Expr count) {
+  return {count, tuning::fewItems, [array](Expr i, Expr exists) {
+            return std::pair(array(i, exists), exists);
+          }};
+}
+
+Selection Selector::selectSegments(const ItemArray &bests, Expr segments) {
+  return narrow(getSource(bests.from(t.task * segments), t.word(segments)),
+                memory.from(t.word(getRoom(capacity))), few);
+}
+
+/// A segment that is empty has the last item as its best, and is not selected.
+Source Selector::getMembers(const Selection &segments, Expr segmentLength) {
+  Expr length = t.word(segmentLength), shift = t.word(ceilLog2(segmentLength));
+  return {segments.count * length, tuning::fewItems,
+          [=, this](Expr i, Expr inRange) {
+            Expr best = items.getPosition(segments.items(i >> shift, inRange));
+            Expr position = (best & (-1 - (length - 1) * warpSize)) |
+                            (i & (length - 1)) * warpSize;
+            Expr exists = inRange & (position < t.word(lists.length));
+            return std::pair(
+                items.make(lists.load(list, position, exists), position),
+                exists);
+          }};
+}
+
+//===----------------------------------------------------------------------===//
+// Narrowing
+//===----------------------------------------------------------------------===//
+
+/// Takes the next digit of the last wanted item. A `search` has the digits so
+/// far, which end at any `lastShift`, that item's rank among those that share
+/// them, and how many items have those digits or earlier ones.
+State Selector::findDigit(const Source &source, ArrayRef<Expr> search,
+                          Expr shift, Expr lastShift) {
+  Expr prefix = search[0], one = t.word(1);
+  auto cut = [](Expr item, Expr bits) {
+    return shiftRightUnsigned(item, bits.toUnsigned(item.getType()));
+  };
+  t.barrier();
+  t.fill(counters, t.word(bins), t.word(0));
+  t.barrier();
+  forEach(source, [&](ArrayRef<Expr> batch, ArrayRef<Expr> exist) {
+    for (auto [item, exists] : llvm::zip_equal(batch, exist))
+      counters.increment(t.word(cut(item, shift)) & (bins - 1), one,
+                         lastShift.isNull()
+                             ? exists
+                             : exists & eq(cut(item ^ prefix, lastShift), 0));
+  });
+  t.barrier();
+  t.forEach(t.word(groups), [&](Expr group) {
+    State counts = counters.getSeveral(group * groupBins, groupBins);
+    groupCounts.set(group,
+                    std::accumulate(counts.begin(), counts.end(), t.word(0)));
+  });
+  t.barrier();
+
+  auto [group, rank] = groupCounts.findDigit(search[1]);
+  Expr digit = group * groupBins, count = t.word(0), isFound = k.boolean(false);
+  for (Expr next : counters.getSeveral(digit, groupBins)) {
+    count = select(isFound, count, next);
+    isFound = rank < count;
+    rank = select(isFound, rank, rank - count);
+    digit = select(isFound, digit, digit + 1);
+  }
+  Type type = prefix.getType();
+  return {prefix | (digit.toUnsigned(type) << shift.toUnsigned(type)), rank,
+          wanted - 1 - rank + count, shift};
+}
+
+/// A bound that the wanted items are within, and no more than `room` in all.
+Expr Selector::findBound(const Source &source, Expr room) {
+  Expr last = items.getLast(), zero = last.like(0);
+  auto getShift = [&](Expr digit) {
+    return max(items.getWidth() - (digit + 1) * digitBits, 0);
+  };
+  return t
+      .updateIf(
+          source.count > room, last,
+          [&] {
+            State search =
+                findDigit(source, {zero, wanted - 1}, getShift(t.word(0)), {});
+            search = t.loop(
+                t.word(1),
+                t.word(llvm::divideCeil(items.getWidth(), digitBits)),
+                t.word(1), search, [&](Expr digit, ArrayRef<Expr> known) {
+                  return t.updateIf(known[2] > room, known, [&] {
+                    return findDigit(source, known, getShift(digit), known[3]);
+                  });
+                });
+            return State{search[0] |
+                         ((1 << search[3].toUnsigned(zero.getType())) - 1)};
+          })
+      .front();
+}
+
+/// The items come in any order. Those past `room` are counted, and lost.
+Selection Selector::collect(const Source &source, Expr bound,
+                            const ItemArray &target, Expr room) {
+  Expr zero = t.word(0);
+  Array counter = t.share(zero.getType(), 1);
+  counter.set(zero, zero, eq(t.thread, 0));
+  t.barrier();
+  forEach(source, [&](ArrayRef<Expr> batch, ArrayRef<Expr> exist) {
+    State areWithin;
+    Expr count = zero;
+    for (auto [item, exists] : llvm::zip_equal(batch, exist))
+      count =
+          count +
+          t.word(areWithin.emplace_back(exists & !items.precedes(bound, item)));
+    buildWhen(count > 0, [&] {
+      Expr slot = counter.fetchAdd(zero, count);
+      buildWhen(slot + count <= room, [&] {
+        for (auto [item, isWithin] : llvm::zip_equal(batch, areWithin)) {
+          target.set(slot, item, isWithin);
+          slot = slot + t.word(isWithin);
+        }
+      });
+    });
+  });
+  t.barrier();
+  return {target, counter(zero), bound};
+}
+
+//===----------------------------------------------------------------------===//
+// Sorting what is left
+//===----------------------------------------------------------------------===//
+
+/// An item's rank is the number of those that precede it. A few lanes count
+/// those.
+void Selector::storeByCounting(const ItemArray &left, Expr count) {
+  int64_t lanes = *t.count.getConstant() / capacity;
+  Expr own = t.thread / lanes, lane = t.thread % lanes, exists = own < count;
+  buildWhen(t.warp * (warpSize / lanes) < count, [&] {
+    Expr item = left(own, exists);
+    Expr rank =
+        t.sum(t.word(0), (count - lane + (lanes - 1)) / lanes, t.word(0),
+              [&](Expr i) {
+                return t.word(items.precedes(left(i * lanes + lane), item));
+              });
+    for (int64_t distance = 1; distance < lanes; distance *= 2)
+      rank = rank +
+             t.shuffle(rank, t.word(distance), gpu::ShuffleMode::XOR).front();
+    items.store(list, rank, item, exists & (rank < wanted) & eq(lane, 0));
+  });
+}
+
+void Selector::storeByNetwork(const ItemArray &left, Expr count) {
+  int64_t perThread = capacity / *t.count.getConstant();
+  State own;
+  for (int64_t i : llvm::seq(perThread)) {
+    Expr slot = t.thread + t.count * i;
+    own.push_back(select(slot < count, left(slot), items.getLast()));
+  }
+  for (auto [i, item] : llvm::enumerate(sortAcross(
+           t, items, own, k.constant(capacity / perThread), memory))) {
+    Expr rank = t.thread * perThread + i;
+    items.store(list, rank, item, rank < wanted);
+  }
+}
+
+void Selector::finish(const Source &source, Expr bound) {
+  Expr room = t.word(getRoom(capacity));
+  auto search = [&] { return State{narrow(source, memory, room).count}; };
+  Expr count = bound.isNull() ? search().front()
+                              : collect(source, bound, memory, room).count;
+  if (!bound.isNull())
+    count = t.updateIf(count > room, count, search).front();
+
+  bool counts = capacity == tuning::countedItems;
+  Expr most = counts ? few : t.word(capacity);
+  State left = t.updateIf(count > most, {t.word(0), count}, [&] {
+    return State{
+        room, narrow(getSource(memory, count), memory.from(room), most).count};
+  });
+  if (counts)
+    storeByCounting(memory.from(left[0]), left[1]);
+  else
+    storeByNetwork(memory.from(left[0]), left[1]);
+}
+
+//===----------------------------------------------------------------------===//
+// The launches
+//===----------------------------------------------------------------------===//
+
+static void findBests(KernelBuilder &k, const Lists &lists, const Items &items,
+                      const ItemArray &bests, Expr segmentLength, Expr tiles) {
+  constexpr int64_t warps = tuning::networkBlock / warpSize;
+  Expr blocks = ceilDiv(tiles, warps);
+  Threads t(k, "segments", k.product(lists.batch) * blocks,
+            Team{.blockSize = k.constant(tuning::networkBlock),
+                 .occupancy = tuning::segmentOccupancy});
+  Expr listNumber = t.task / blocks,
+       tile = t.word(t.task % blocks) * warps + t.warp,
+       tileSize = t.word(segmentLength) * warpSize;
+  Point list = unflatten(listNumber, lists.batch);
+  buildWhen(tile < t.word(tiles), [&] {
+    Expr start = tile * tileSize + t.lane;
+    Expr best =
+        t.fold(start, start + tileSize, t.word(tuning::minSegment * warpSize),
+               items.getLast(), [&](Expr first, Expr before) {
+                 auto batch = llvm::map_to_vector(
+                     llvm::seq(tuning::minSegment), [&](int64_t i) {
+                       Expr position = addExactly(first, t.word(i * warpSize));
+                       return items.load(list, position,
+                                         position < t.word(lists.length));
+                     });
+                 for (Expr item : batch)
+                   before = items.getEarlier(before, item);
+                 return before;
+               });
+    bests.from(listNumber * tiles * warpSize)
+        .set(tile * warpSize + t.lane, best);
+  });
+}
+
+void mlir::opk::selectByRadix(KernelBuilder &k, const Lists &lists,
+                              int64_t capacity, bool bySegments) {
+  Items items(lists, maxOrderedElements);
+  Expr n = lists.length;
+  int64_t blockSize = maxBlockThreads;
+  if (capacity == tuning::countedItems &&
+      !(n > tuning::maxSmallSelection).isTrue())
+    blockSize = n.getConstant() ? capacity : 2 * capacity;
+  if (!bySegments) {
+    Selector selector(k, lists, items, capacity, blockSize);
+    return selector.finish(selector.getList());
+  }
+
+  // With about half the root of n / k, the segments' bests and their members
+  // cost the same to read.
+  Expr segmentLength =
+      max((1 << (ceilLog2(n / max(lists.wanted, 1)) >> 1)) >> 1,
+          tuning::minSegment);
+  Expr tiles = ceilDiv(n, segmentLength * warpSize),
+       segments = tiles * warpSize;
+  ItemArray bests(items, [&] {
+    ImplicitLocOpBuilder &b = k.getBuilder();
+    return Array(
+        b, k.temporary(b.getI32Type(), k.product(lists.batch) * segments));
+  });
+  findBests(k, lists, items, bests, segmentLength, tiles);
+  Selector selector(k, lists, items, capacity, blockSize);
+  Selection chosen = selector.selectSegments(bests, segments);
+  selector.finish(selector.getMembers(chosen, segmentLength), chosen.bound);
+}
