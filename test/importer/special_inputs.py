@@ -16,7 +16,7 @@ INDICES = ("int32", "int64")
 INTEGERS = ("int8", *INDICES)
 NUMBERS = FLOATS + INDICES
 SIGNED = FLOATS + INTEGERS
-BOOL = ("bool",)
+BOOL, BYTES = ("bool",), ("uint8",)
 ANY = SIGNED + BOOL
 # For ops that only move elements: one type of each size.
 BITS = ("bool", "float16", "float32", "int64")
@@ -25,6 +25,8 @@ BITS = ("bool", "float16", "float32", "int64")
 def specials(dtype):
     if dtype == "bool":
         return np.array([False, True])
+    if dtype == "uint8":
+        return np.array([0, 1, 2, 7, 8, 127, 128, 254, 255], dtype)
     if dtype in INTEGERS:
         info = np.iinfo(dtype)
         ends = [info.min, info.min + 1, info.max - 1, info.max]
@@ -114,6 +116,28 @@ def indexed(dtype):
         {"x": x[-1:], "i": np.array([0, -1])},
         {"x": x, "i": i[:0]},
     ]
+
+
+def labelled(dtype):
+    """`x` has a row for each pair of values, and `i` names a column of each row."""
+    return [
+        inputs | {"i": np.arange(len(inputs["x"])) % inputs["x"].shape[1]}
+        for inputs in rows(dtype)
+    ]
+
+
+def images(dtype):
+    """`x` is [batch, 1, 2, 2], with an image for each pair of values."""
+    first = pairs(dtype)[0]
+    x = np.stack([first[key] for key in "xyyx"], 1).reshape(-1, 1, 2, 2)
+    return [{"x": z} for z in (x, x[:1])]
+
+
+def tame_images(dtype):
+    """Those with no NaN, no infinity and no number whose square overflows."""
+    x = images(dtype)[0]["x"]
+    x = x[(np.abs(x.astype(float)) < 1e4).all((1, 2, 3))]
+    return [{"x": z} for z in (x, x[:1])]
 
 
 def matrices(dtype):

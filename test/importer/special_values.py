@@ -1,13 +1,6 @@
-"""Every op that is imported, with the special values to try it on.
-
-A row is one use of an op, as ONNX's text or as a function in Paddle. It names a kind
-of inputs, whose extents are all dynamic, and the element types to try. In ONNX's
-text a name is one letter, and `r`, `s` and `u` are the results.
-"""
+"""The ops of arithmetic, reduction and movement, with special values to try on them."""
 
 import operator
-from collections.abc import Callable
-from dataclasses import dataclass
 
 import numpy as np
 import paddle as P
@@ -29,6 +22,7 @@ from special_inputs import (
     ANY,
     BITS,
     BOOL,
+    BYTES,
     F64,
     FLOATS,
     HALVES,
@@ -54,56 +48,19 @@ from special_inputs import (
     singles,
     specials,
 )
+from special_rows import (
+    HIGHEST_OVERFLOWS,
+    INEXACT,
+    OVERFLOWS,
+    SKIPS_NAN,
+    TRAPS,
+    Row,
+    ints,
+    onnx,
+    paddle,
+    typed,
+)
 
-
-@dataclass
-class Row:
-    op: str
-    inputs: Callable
-    dtypes: tuple
-    use: str | Callable
-    # Where the library is no guide: why not, and the right results from the inputs.
-    why: str = ""
-    right: Callable | None = None
-    # The format leaves open the sign of a zero that the op gives.
-    any_zero: bool = False
-
-
-def onnx(ops, inputs, dtypes, use="r = {}(x)", **options):
-    """`{}` stands for the op."""
-    return [
-        Row(op, inputs, dtypes, use.replace("{}", op), **options) for op in ops.split()
-    ]
-
-
-def paddle(ops, inputs, dtypes, use=None, **options):
-    """Without `use`, each op is Paddle's function of that name."""
-
-    def function(op):
-        call = getattr(P, op, None) or getattr(F, op)
-        return lambda **tensors: call(*tensors.values())
-
-    return [
-        Row(op, inputs, dtypes, use or function(op), **options) for op in ops.split()
-    ]
-
-
-def ints(name, *values):
-    listed = ", ".join(map(str, values))
-    return f"{name} = Constant <value = int64[{len(values)}] {{{listed}}}> () "
-
-
-def typed(name, value):
-    """A scalar of the inputs' type."""
-    number = f"{name}0 = Constant <value_float = {float(value)}> () "
-    return f"{number} {name} = CastLike({name}0, x) "
-
-
-TRAPS = "the library traps on the lowest integer and -1"
-INEXACT = "the library takes integers through floats"
-SKIPS_NAN = "the library passes over a NaN or not, by its place"
-OVERFLOWS = "the library's squares overflow where the norm does not"
-HIGHEST_OVERFLOWS = "a step in the library overflows at the highest number"
 WHOLE_POWER = {"why": INEXACT, "right": exactly(lambda a, b: pow(a, b, 2**64))}
 EXPONENTS = (0.5, -0.5, 2, 3, 2049, 0.125, 0)
 XY = "r = {}(x, y)"
@@ -165,6 +122,9 @@ TABLE = [
     ),
     *onnx("Clip", each, SIGNED, typed("a", 2) + typed("b", -1) + "r = {}(x, a, b)"),
     *onnx("And Or Xor", pairs, BOOL, XY),
+    *onnx("Add Sub Mul Min Max Less Equal BitwiseAnd BitwiseXor", pairs, BYTES, XY),
+    *onnx("Div Mod", divisions, BYTES, XY),
+    *onnx("Abs Sign BitwiseNot", each, BYTES),
     *onnx("Not", each, BOOL),
     *onnx("BitwiseAnd BitwiseOr BitwiseXor", pairs, INTEGERS, XY),
     *onnx("BitwiseNot", each, INTEGERS),
@@ -211,6 +171,8 @@ TABLE = [
             "HardSwish": hard_swish,
         }.items()
     ),
+    *onnx("ThresholdedRelu", each, UP_TO_F32),
+    *onnx("Shrink", each, FLOATS, "r = {} <bias = 1.5> (x)"),
     *onnx("Elu Selu", each, FLOATS, any_zero=True),
     *onnx(
         "Celu", each, ("float32",), "r = {} <alpha = -0.5> (x) s = {}(x)", any_zero=True
@@ -416,7 +378,7 @@ TABLE = [
     # Paddle: maps
     *paddle("abs square", each, NUMBERS),
     *paddle("isnan isinf isfinite", each, NUMBERS),
-    *paddle("floor ceil rsqrt reciprocal exp log log1p erf", each, FLOATS),
+    *paddle("floor ceil round rsqrt reciprocal exp log log1p erf", each, FLOATS),
     *paddle(
         "sqrt",
         each,
@@ -578,6 +540,7 @@ TABLE = [
     *paddle("sum", any_rows, NUMBERS + BOOL, lambda x: P.sum(x, 1), any_zero=True),
     *paddle("prod", any_rows, NUMBERS, lambda x: P.prod(x, 1)),
     *paddle("mean", any_rows, FLOATS, lambda x: P.mean(x, 1), any_zero=True),
+    *paddle("mean_all", singles, FLOATS, lambda x: P._C_ops.mean_all(x), any_zero=True),
     *paddle("min", rows, NUMBERS, lambda x: P.min(x, 1), any_zero=True),
     *paddle("max", rows, NUMBERS, lambda x: P.max(x, 1), any_zero=True),
     *paddle("amin", rows, NUMBERS, lambda x: P.amin(x, 1), any_zero=True),
@@ -628,6 +591,7 @@ TABLE = [
         why="Paddle takes the largest finite number for an infinity",
         right=lambda x: [np.fmax(x, -INF).argmax(1), np.fmin(x, INF).argmin(1)],
     ),
+    *paddle("cumsum", any_rows, NUMBERS, lambda x: P.cumsum(x, 1), any_zero=True),
     *paddle("cumprod", any_rows, NUMBERS, lambda x: P.cumprod(x, 1)),
     *paddle("kthvalue", rows, NUMBERS, lambda x: P.kthvalue(x, 1, 1)[0], any_zero=True),
     *paddle(

@@ -139,9 +139,21 @@ REFUSALS = [
     ("y = Add(x, w)", "node 0 (Add): the shapes [2] and [3] do not broadcast"),
     ("y = Softmax <axis = 4> (x)", "node 0 (Softmax): tensor<2xf32> has no axis 4"),
     ("y = Neg <twist = 1> (x)", "node 0 (Neg): Unrecognized attribute: twist"),
-    ("y = Cast <to = 2> (x)", "node 0 (Cast): opk has no element type uint8"),
+    ("y = Cast <to = 5> (x)", "node 0 (Cast): opk has no element type int16"),
     ("y = Cast <to = 7> (x)", "node 0 (Cast): declares f32, but gives i64"),
-    ("y = Dropout(x, x, p)", "node 0 (Dropout): data on the device decides its mode"),
+    ("y, i = TopK(x, n)", "node 0 (TopK): data on the device decides its length"),
+    ('y = Resize(x, "", x)', "node 0 (Resize): data on the device decides its scales"),
+    ("y = Resize(x)", "node 0 (Resize): needs either scales or sizes"),
+    (
+        "y = MaxPool <kernel_shape = [2]> (x)",
+        "node 0 (MaxPool): needs a size, a stride",
+    ),
+    (
+        'y = ScatterND <reduction = "or"> (x, n, x)',
+        "(ScatterND): has no reduction 'or'",
+    ),
+    ("y = QuantizeLinear <axis = 0> (x, w)", "node 0 (QuantizeLinear): "),
+    ("y = Swish(x)", "node 0 (Swish): opset 18 has no such op"),
     (
         """y = If(p) <then_branch = f () => (float[2] a) { a = Neg(x) },
                       else_branch = g () => (float[3] b) { b = Neg(w) }>""",
@@ -206,13 +218,6 @@ def test_model_of_another_domain_has_its_ops_listed(tmp_path):
         model (float[2] x) => (float[2] y) { y = ai.onnx.ml.Binarizer(x) }"""
     onnx.save(onnx.parser.parse_model(text), tmp_path / "model.onnx")
     assert_refused(tmp_path / "model.onnx", "lacks these ops:\n  ai.onnx.ml.Binarizer")
-
-
-def test_batch_norm_with_five_outputs_trains(tmp_path):
-    graph = """(float[2,3] x, float[3] w) => (float[2,3] y) {
-        y, a, b, c, d = BatchNormalization(x, w, w, w, w)
-    }"""
-    assert_refused(save_onnx(tmp_path, graph, 13), "is in training mode")
 
 
 def with_weight(folder, w):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import onnx
-import onnxruntime
 import pytest
 
 from tools import (
@@ -10,40 +9,14 @@ from tools import (
     Failed,
     assert_agree,
     compiled,
+    normal,
     opk_import,
     ops_in,
+    rng,
     run,
     save_onnx,
     tool,
 )
-
-rng = np.random.default_rng(0)
-
-
-def normal(*shape):
-    return rng.standard_normal(shape, np.float32)
-
-
-@pytest.fixture
-def check(tmp_path):
-    """Runs a model on each list of inputs, and gives the program's text."""
-
-    def check(text, *calls, opset=18):
-        model = save_onnx(tmp_path, text, opset)
-        program = opk_import(model, tmp_path / "model.mlir")
-        # ONNX Runtime's own patterns change the edges that are tested here.
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel(0)
-        module = compiled(program)
-        session = onnxruntime.InferenceSession(model, options)
-        names = [x.name for x in session.get_inputs()]
-        for call in calls:
-            inputs = [np.asarray(x) for x in call]
-            expected = session.run(None, dict(zip(names, inputs, strict=True)))
-            assert_agree(run(module, inputs, len(expected)), expected, atol=1e-5)
-        return program.read_text()
-
-    return check
 
 
 class TestSameNamesThatDiffer:
@@ -111,6 +84,15 @@ class TestSameNamesThatDiffer:
             y = GroupNormalization <num_groups = 2> (x, w, b)
         }"""
         check(model, [normal(2, 4, 3), normal(2), normal(2)])
+
+    def test_batch_norm_with_five_outputs_trains_in_opset_13(self, tmp_path):
+        graph = """(float[2,1] x, float[1] w) => (y, mean, variance) {
+            y, mean, variance, a, b = BatchNormalization <epsilon = 0.0, momentum = 0.5>
+                (x, w, w, w, w)
+        }"""
+        program = opk_import(save_onnx(tmp_path, graph, 13), tmp_path / "model.mlir")
+        results = run(program, [np.float32([[1], [5]]), np.float32([2])], 3)
+        assert [y.tolist() for y in results] == [[[0], [4]], [2.5], [3]]
 
     def test_f64_takes_the_f32_that_is_an_attributes_default(self, tmp_path):
         model = save_onnx(tmp_path, "(double[1] x) => (y) { y = LeakyRelu(x) }")

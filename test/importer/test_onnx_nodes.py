@@ -1,125 +1,113 @@
 """Runs the node tests that come with the onnx package.
 
-Every case is taken whose op has a rule. So are the expansions into simpler ops of
-the ops in REQUIRED. A case either passes or is refused for a reason in LEFT_OUT.
+Each case passes, or has its reason in `onnx_cases.py`. All are imported, and without
+`--all`, one of each op is compiled and run.
 """
 
 import re
-from pathlib import Path
 
-import ml_dtypes
 import numpy as np
 import onnx
 import pytest
+from onnx_cases import BOUND, CASES, DATA, DIFFERENT, LACKING, REFUSED, look_up
 from opk.frontends.importer import folding, translate
-from opk.frontends.importer.model import Constant
+from opk.frontends.importer.model import SEED, Constant
 from opk.frontends.onnx import reader as onnx_reader
 from opk.frontends.onnx import rules as onnx_rules
 
-from tools import Failed, assert_agree, opk_import, run
+from tools import Failed, as_stored, assert_agree, opk_import, run
 
-DATA = Path(onnx.__file__).parent / "backend/test/data/node"
+# The tolerances of ONNX's own runner.
+TOLERANCES = {"rtol": 1e-3, "atol": 1e-7}
 
-REQUIRED = {
-    *("PRelu", "LayerNormalization", "Gelu", "ReduceLogSumExp", "ReduceL1"),
-    *("ReduceL2", "ReduceProd", "ReduceMin", "ReduceMax", "Tile", "Expand", "Slice"),
-    *("OneHot", "Range", "EyeLike", "CumSum", "CumProd", "If", "Loop"),
-}
-
-# The inputs that decide a shape, and so are bound at import.
-BOUND = {
-    "Reduce.*|Tile|Expand|Reshape|Squeeze|Unsqueeze|Split|OneHot|Cum.*": [1],
-    "ConstantOfShape": [0],
-    "Dropout": [2],
-    "Loop": [0, 1],
-    "Pad": [1, 3],
-    "Range": [0, 1, 2],
-    "Slice": [1, 2, 3, 4],
-}
-
-# The cases' names, and the reason that opk-import gives.
-LEFT_OUT = {
-    r".*_(int16|uint\d+|ui\d+)(_.*)?": "opk has no element type u?int",
-    r"bitwise_(and_i16_3d|xor_i16_3d|not_3d|not_4d)": "opk has no element type u?int",
-    r"cast(like)?_.*(FLOAT8|FLOAT4|INT4|INT2).*": "opk has no element type",
-    r"equal_string.*": "opk has no element type string",
-    r"identity_(opt|sequence)": "is not a tensor",
-    r"if_opt|if_seq|loop13_seq|loop16_seq_none": "Sequence(Construct|Insert)",
-    r"(edge|reflect|wrap)_pad": "opk has no padding of the mode",
-    r"training_dropout.*|batchnorm_.*_training_mode": "is in training mode",
+# The ops of which ONNX has no case that can pass. `test_onnx_layers.py` has them.
+UNTESTED = {
+    *("Bernoulli", "Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform"),
+    *("RandomUniformLike", "GlobalLpPool"),
 }
 
 
-def array(path):
-    values = onnx.numpy_helper.to_array(onnx.load_tensor(path))
-    return values.astype(np.float32) if values.dtype == ml_dtypes.bfloat16 else values
+def lacking(name):
+    return sorted(CASES[name].ops - set(onnx_rules.RULES))
 
 
-def arrays(folder, kind):
-    count = len(list(folder.glob(f"test_data_set_0/{kind}_*.pb")))
-    return [array(folder / f"test_data_set_0/{kind}_{i}.pb") for i in range(count)]
+LEFT_OUT = [x for x in CASES if lacking(x) or look_up(REFUSED | DIFFERENT, x)]
+PASSING = sorted(set(CASES) - set(LEFT_OUT))
 
 
-def find_cases():
-    for folder in sorted(DATA.iterdir()):
-        plain, is_expanded, _ = folder.name.partition("_expanded")
-        nodes = onnx.load(DATA / plain / "model.onnx").graph.node
-        op = nodes[-1].op_type
-        if op in (REQUIRED if is_expanded else onnx_rules.RULES):
-            yield folder.name.removeprefix("test_"), op
+def array(name, kind, i):
+    proto = onnx.load_tensor(DATA / f"test_{name}/test_data_set_0/{kind}_{i}.pb")
+    return as_stored(onnx.numpy_helper.to_array(proto))
 
 
-CASES = dict(find_cases())
+def arrays(name, kind):
+    count = len(list(DATA.glob(f"test_{name}/test_data_set_0/{kind}_*.pb")))
+    return [array(name, kind, i) for i in range(count)]
 
 
-def reason(name):
-    return next((why for key, why in LEFT_OUT.items() if re.fullmatch(key, name)), None)
+def imported(name, folder):
+    """Gives the program, and the places of the inputs that are not bound."""
+    case, options, free = CASES[name], [], []
+    for i, input in enumerate(case.inputs):
+        if re.fullmatch(look_up(BOUND, case.op) or "", input.formal):
+            np.save(folder / f"{i}.npy", array(name, "input", i))
+            options += ["--bind", f"{input.name}={folder}/{i}.npy"]
+        else:
+            free.append(i)
+    return opk_import(case.model, folder / "case.mlir", *options), free
 
 
-def test_every_rule_has_a_case():
-    assert {op for name, op in CASES.items() if not reason(name)} == set(
-        onnx_rules.RULES
-    )
-    assert set(onnx_rules.RULES) >= REQUIRED
-    assert all(any(re.fullmatch(key, name) for name in CASES) for key in LEFT_OUT)
+def test_the_tables_are_current():
+    assert {CASES[x].op for x in PASSING} >= set(onnx_rules.RULES) - UNTESTED
+    assert all(any(re.fullmatch(k, x) for x in CASES) for k in REFUSED | DIFFERENT)
+    assert not any(look_up(LACKING, op) for op in onnx_rules.RULES)
 
 
-@pytest.mark.parametrize("name", CASES)
+def test_every_case_that_should_pass_imports(tmp_path):
+    for name in PASSING:
+        imported(name, tmp_path)
+    assert len(PASSING) >= 1100
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(x, marks=pytest.mark.sweep(CASES[x].op)) for x in PASSING]
+)
 def test_case(name, tmp_path):
-    folder = DATA / f"test_{name}"
-    model, program = folder / "model.onnx", tmp_path / "case.mlir"
-    places = [i for key in BOUND if re.fullmatch(key, CASES[name]) for i in BOUND[key]]
-    options = []
-    for i, declared in enumerate(onnx.load(model).graph.input):
-        if i in places:
-            np.save(
-                tmp_path / f"{i}.npy", array(folder / f"test_data_set_0/input_{i}.pb")
-            )
-            options += ["--bind", f"{declared.name}={tmp_path}/{i}.npy"]
+    program, free = imported(name, tmp_path)
+    inputs, expected = [array(name, "input", i) for i in free], arrays(name, "output")
+    if SEED in program.read_text():
+        inputs.append(np.int64(0))
+    assert_agree(run(program, inputs, len(expected)), expected, **TOLERANCES)
 
-    if reason(name):
-        with pytest.raises(Failed, match=reason(name)) as refusal:
-            opk_import(model, program, *options)
-        cause = str(refusal.value).partition("model.onnx: ")[2]
-        pytest.skip(f"{name}: {' '.join(cause.split())}")
-    opk_import(model, program, *options)
-    inputs = [x for i, x in enumerate(arrays(folder, "input")) if i not in places]
-    expected = arrays(folder, "output")
-    # The tolerances are those of ONNX's own runner.
-    assert_agree(run(program, inputs, len(expected)), expected, rtol=1e-3, atol=1e-7)
+
+@pytest.mark.parametrize("name", LEFT_OUT)
+def test_left_out(name, tmp_path):
+    if ops := lacking(name):
+        with pytest.raises(Failed, match="opk lacks these ops"):
+            opk_import(CASES[name].model, tmp_path / "case.mlir")
+        reasons = {look_up(LACKING, op.rpartition(".")[2]) for op in ops}
+        assert None not in reasons, ops
+        reason = "; ".join(sorted(reasons))
+    elif reason := look_up(REFUSED, name):
+        with pytest.raises(Failed, match=reason) as refusal:
+            imported(name, tmp_path)
+        reason = re.search(f"{reason}.*", str(refusal.value))[0]
+    else:
+        imported(name, tmp_path)
+        reason = look_up(DIFFERENT, name)
+    pytest.skip(reason)
 
 
 def test_constant_inputs_fold_to_the_same_results():
     folded = 0
-    for name in filter(lambda name: not reason(name), CASES):
-        folder = DATA / f"test_{name}"
-        graph = onnx_reader.read(folder / "model.onnx").graph
-        for key, values in zip(graph.inputs, arrays(folder, "input"), strict=True):
+    for name in PASSING:
+        graph = onnx_reader.read(CASES[name].model).graph
+        for key, values in zip(graph.inputs, arrays(name, "input"), strict=False):
             graph.weights[key] = Constant(graph.types[key].dtype, values)
-        graph.inputs.clear()
+        graph.inputs = [key for key in graph.inputs if key == SEED]
         results = translate.whole(graph).results
-        for (_, x), expected in zip(results, arrays(folder, "output"), strict=True):
+        for (_, x), expected in zip(results, arrays(name, "output"), strict=True):
             if folding.is_host(x):
-                assert_agree([folding.elements(x)], [expected], rtol=1e-3, atol=1e-7)
+                assert_agree([folding.elements(x)], [expected], **TOLERANCES)
                 folded += 1
-    assert folded > 200
+    assert folded > 300

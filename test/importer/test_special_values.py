@@ -1,7 +1,8 @@
-"""Runs the table of `special_values.py` against ONNX Runtime and Paddle.
+"""Runs the tables of special values against ONNX Runtime and Paddle.
 
 The rows of one format, kind of inputs and element type make one model. What a node
-of 16-bit floats should give is what the library gives in f32, rounded once.
+of 16-bit floats should give is what the library gives in f32, rounded once. Without
+`--all`, each format and kind of inputs runs in one of its types.
 """
 
 import json
@@ -14,21 +15,25 @@ import onnx
 import onnxruntime
 import paddle
 import pytest
+import special_layers
+import special_values
 from onnx.reference import ReferenceEvaluator
 from onnxruntime.capi import onnxruntime_pybind11_state as onnxruntime_errors
 from opk.frontends.importer import folding, translate
-from opk.frontends.importer.model import Constant
+from opk.frontends.importer.model import SEED, Constant
+from opk.frontends.onnx import random as onnx_random
 from opk.frontends.onnx import reader as onnx_reader
 from opk.frontends.onnx import rules as onnx_rules
+from opk.frontends.paddle import random as paddle_random
 from opk.frontends.paddle import reader as paddle_reader
 from opk.frontends.paddle import rules as paddle_rules
 from paddle.pir_utils import IrGuard
 from special_inputs import FLOATS, HALVES
-from special_values import TABLE
 
-from tools import compiled, opk_import, run
+from tools import as_stored, compiled, opk_import, run
 
 OPSET = 26
+TABLE = special_values.TABLE + special_layers.TABLE
 
 
 def widened(inputs, dtypes, wide):
@@ -39,7 +44,8 @@ def widened(inputs, dtypes, wide):
 
 
 class Onnx:
-    rules = onnx_rules.RULES
+    # The last two ops are gone from the opset.
+    ops = set(onnx_rules.RULES) - set(onnx_random.RULES) - {"Scatter", "Upsample"}
 
     @staticmethod
     def model(rows, inputs):
@@ -83,7 +89,7 @@ class Onnx:
 
 
 class Paddle:
-    rules = paddle_rules.RULES
+    ops = set(paddle_rules.RULES) - set(paddle_random.RULES)
 
     @staticmethod
     def model(rows, inputs):
@@ -197,13 +203,19 @@ def folded(path, source, inputs):
     """The model's results where its inputs are constants."""
     graph = source.read(path).graph
     for name in graph.inputs:
-        graph.weights[name] = Constant(graph.types[name].dtype, inputs[name])
+        values = np.int64(0) if name == SEED else inputs[name]
+        graph.weights[name] = Constant(graph.types[name].dtype, values)
     graph.inputs.clear()
     return [x for _, x in translate.whole(graph).results]
 
 
 @pytest.mark.parametrize(
-    ("source", "kind", "dtype"), GROUPS, ids=lambda x: getattr(x, "__name__", x)
+    ("source", "kind", "dtype"),
+    [
+        pytest.param(*key, marks=pytest.mark.sweep(*(x.__name__ for x in key[:2])))
+        for key in GROUPS
+    ],
+    ids=lambda x: getattr(x, "__name__", x),
 )
 def test_rows(source, kind, dtype, tmp_path, monkeypatch):
     rows, calls = GROUPS[source, kind, dtype], kind(dtype)
@@ -221,7 +233,7 @@ def test_rows(source, kind, dtype, tmp_path, monkeypatch):
         expected = [
             (row, y) for row, ys in zip(rows, rights, strict=True) for y in ys[i]
         ]
-        given = list(map(widened(inputs, ["bfloat16"], np.float32).get, graph.inputs))
+        given = [as_stored(inputs[name]) for name in graph.inputs if name != SEED]
         results = zip(
             expected,
             run(module, given, len(expected)),
@@ -238,8 +250,8 @@ def test_rows(source, kind, dtype, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("source", [Onnx, Paddle])
-def test_every_op_has_a_row(source):
-    assert {row.op for row in TABLE if format_of(row) is source} == set(source.rules)
+def test_every_op_that_draws_nothing_has_a_row(source):
+    assert {row.op for row in TABLE if format_of(row) is source} >= source.ops
 
 
 def test_a_row_says_why_it_does_not_follow_the_library():

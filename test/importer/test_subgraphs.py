@@ -155,9 +155,9 @@ DIVISIONS = {
         ["MatMul", "MatMul"],
     ),
     "the_engine_keeps_the_shapes_that_it_needs": (
-        "a = Exp(x) s = Shape(a) b = CenterCropPad(x, s) y = Add(a, b)",
-        [[0], [3]],
-        ["Shape", "CenterCropPad"],
+        "a = Exp(x) s = Shape(a) b = MatMul(s, s) c = Cast <to = 1> (b) y = Add(a, c)",
+        [[0], [3, 4]],
+        ["Shape", "MatMul"],
     ),
     "a_shape_from_data_stays_outside": (
         """a = Relu(x) b = NonZero(a) c = Cast <to = 1> (b)
@@ -178,8 +178,15 @@ DIVISIONS = {
         [[3, 4]],
         ["MatMul", "Identity", "MatMul"],
     ),
+    "indexing_and_padding_stay_with_their_neighbours": (
+        """a = MatMul(x, x) k = Constant <value_ints = [2]> () b, i = TopK(a, k)
+        c = ScatterElements <axis = 1> (x, i, b)
+        p = Constant <value_ints = [1, 0, 0, 1]> () y = Pad <mode = "edge"> (c, p)""",
+        [[1, 2, 3, 4, 5]],
+        ["MatMul"],
+    ),
     "a_type_that_opk_lacks_stays_outside": (
-        "a = Abs(x) b = Cast <to = 2> (a) c = Cast <to = 1> (b) y = Neg(c)",
+        "a = Abs(x) b = Cast <to = 5> (a) c = Cast <to = 1> (b) y = Neg(c)",
         [[0], [3]],
         ["Cast", "Cast"],
     ),

@@ -21,8 +21,15 @@ DEVICE = os.environ.get("OPK_TEST_DEVICE", "emulator")
 ARCH = os.environ.get("OPK_TEST_ARCH", "sm_90")
 
 
+rng = np.random.default_rng(0)
+
+
 class Failed(Exception):
     """A tool exited with 1. Holds its message."""
+
+
+def normal(*shape):
+    return rng.standard_normal(shape, np.float32)
 
 
 def save_onnx(folder, graph, opset=18):
@@ -53,6 +60,12 @@ def compiled(program, *options):
     module = program.with_suffix(".opk")
     tool("opk-compile", program, f"--arch={ARCH}", "-o", module, *options)
     return module
+
+
+def as_stored(x):
+    """The floats that NumPy lacks travel as f32."""
+    is_foreign = x.dtype.name.startswith(("bfloat", "float8"))
+    return x.astype(np.float32) if is_foreign else x
 
 
 def run(program, inputs, result_count, entry="forward"):

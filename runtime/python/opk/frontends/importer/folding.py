@@ -50,6 +50,26 @@ def _set_value(x: Elements, value: Elements, **window: Any) -> Elements:
     return y
 
 
+def _pad(
+    x: Elements,
+    value: Elements | None = None,
+    *,
+    low: Sequence[int],
+    high: Sequence[int],
+    mode: str = "constant",
+) -> Elements | None:
+    if mode != "constant":
+        return None
+    fill = np.zeros((), x.dtype) if value is None else value
+    y = x.astype(np.result_type(x, fill))
+    for axis, (before, after) in enumerate(zip(low, high, strict=True)):
+        n = y.shape[axis]
+        sources = np.arange(-before, n + after)
+        ended = np.insert(y, n, fill, axis)
+        y = ended.take(np.where((sources < 0) | (sources > n), n, sources), axis)
+    return y
+
+
 def _extreme(pick: Callable[..., Any], is_negative: bool) -> Callable[..., Any]:
     """-0 is below +0, as on the device."""
     return lambda x, y: np.where(
@@ -77,8 +97,10 @@ _CONVERSIONS = "extf truncf fptosi sitofp uitofp extsi extui trunci"
 
 # Each element of the result is one of the operands', whatever that is.
 _COPIES: Table = {
+    "opk.concat": lambda *parts, axis: np.concatenate(parts, axis),
     "opk.expand": lambda x, shape: np.broadcast_arrays(x, np.empty(shape))[0],
     "opk.gather": lambda x, indices, axis=0: np.take(x, indices, axis),
+    "opk.pad": _pad,
     "opk.reshape": lambda x, shape: x.reshape(shape),
     "opk.set_value": _set_value,
     "opk.slice": lambda x, **window: x[_key(x, **window)],
@@ -146,6 +168,13 @@ def _is_on_host(values: Elements) -> bool:
     return values.dtype != object or all(map(scalars.is_host, values.flat))
 
 
+def _only_rounds_or_wraps(cast: Op) -> bool:
+    """Whether a cast clamps nothing, and so converts as `_stored` does."""
+    x: Any = cast.operands[0]
+    truncates = x.dtype.is_float and not cast.results[0].dtype.is_float
+    return not (truncates or cast.attributes.get("saturate"))
+
+
 def _compute(op: Op, inputs: Sequence[Any], shape: Sequence[int]) -> Any:
     """Gives the result's elements, or None where the op does not fold."""
     if op.name == "tensor.splat":
@@ -157,6 +186,8 @@ def _compute(op: Op, inputs: Sequence[Any], shape: Sequence[int]) -> Any:
     if name == "opk.range":
         start, step = attributes["start"], attributes["step"]
         return [start + i * step for i in range(shape[0])]
+    if name == "opk.cast":
+        return inputs[0] if _only_rounds_or_wraps(op) else None
     if name == "arith.select" and inputs[0].dtype != object:
         return np.where(*inputs)
     if name == "opk.gather" and inputs[1].dtype == object:
@@ -181,9 +212,12 @@ def _stored(values: Any, dtype: DType) -> Elements | None:
 
 def _operands(x: Tensor) -> list[Tensor] | None:
     """Gives the tensors that x comes from, if it is small and its op may fold."""
-    if x.op is None or x.op.clauses or x.op.regions or _small_shape(x) is None:
+    if x.op is None or x.op.regions or _small_shape(x) is None:
         return None
-    return [y for y in x.op.operands if isinstance(y, Tensor)]
+    # The constant of `opk.pad` is the one operand by name that `_compute` takes.
+    if x.op.clauses.keys() - {"value"}:
+        return None
+    return [y for y in x.op.all_operands if isinstance(y, Tensor)]
 
 
 def _evaluate(x: Tensor) -> Elements | None:
@@ -192,6 +226,9 @@ def _evaluate(x: Tensor) -> Elements | None:
         return None
     inputs = [symbols(y) for y in operands]
     if any(values is None for values in inputs):
+        return None
+    # No host scalar has a storage type.
+    if x.dtype.is_storage and any(constant_elements(y) is None for y in operands):
         return None
     with np.errstate(all="ignore"):
         values = _compute(x.op, inputs, shape)

@@ -16,6 +16,9 @@ from .folding import constant, folded, only_number
 Body = Callable[..., Sequence[Tensor]]
 """Builds the results of a branch or a loop from its arguments."""
 
+State = Callable[[], Tensor]
+"""Gives the state of a node's random numbers."""
+
 # The functions that both formats and the library call by one name.
 MATH: dict[str, Callable[..., Tensor]] = {
     name: getattr(L, name)
@@ -72,6 +75,20 @@ def power(x: Tensor, exponent: Tensor) -> Tensor:
         return L.astype(_integer_to_float(x, exponent), x.dtype)
     dtype = L.promote_types(x.dtype, exponent.dtype)
     return L.astype(L.pow(L.astype(x, dtype), L.astype(exponent, dtype)), x.dtype)
+
+
+def running_averages(
+    averages: Sequence[Tensor], news: Sequence[Tensor], momentum: float
+) -> list[Tensor]:
+    """Gives a batch norm's statistics after a step of training, each in its type."""
+
+    def step(old: Tensor, new: Tensor) -> Tensor:
+        kept = L.multiply(
+            L.require_shape(L.astype(old, new.dtype), new.shape), momentum
+        )
+        return L.astype(L.add(kept, L.multiply(new, 1 - momentum)), old.dtype)
+
+    return list(map(step, averages, news))
 
 
 def passing_over(x: Tensor, mask: Tensor, find: Callable[..., Tensor]) -> Tensor:

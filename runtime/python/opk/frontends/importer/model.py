@@ -12,8 +12,12 @@ from opk.ir.literals import Elements
 ELEMENT_TYPES = {dtype.value for dtype in DType}
 
 # Takes a node's inputs in order and its attributes by name, and gives a tensor
-# or several. An absent input is None, and a graph is a `formulas.Body`.
+# or several. An absent input is None, a graph is a `formulas.Body`, and a stream is a
+# `formulas.State`.
 Rule = Callable[..., Any]
+
+SEED = "opk.seed"
+"""The name of the input that a model gains if it draws random numbers."""
 
 # What comes of a file that has a value of the wrong kind in some place.
 MALFORMED = (
@@ -43,6 +47,16 @@ class Constant(NamedTuple):
     values: Elements
 
 
+class Stream(NamedTuple):
+    """An attribute of a node that may draw random numbers.
+
+    Streams of different names are independent. A fixed one does not depend on `SEED`.
+    """
+
+    name: str
+    is_fixed: bool = False
+
+
 @dataclass(eq=False)
 class Node:
     op: str
@@ -65,8 +79,9 @@ class Node:
 
     @property
     def reads(self) -> list[str]:
-        """Its inputs, and the outer tensors that its graphs use."""
+        """Its inputs, the outer tensors that its graphs use, and its streams' seed."""
         outer = [name for graph in self.graphs for name in graph.captures]
+        outer += [SEED for x in self.attributes.values() if isinstance(x, Stream)]
         return [name for name in self.inputs + outer if name]
 
 
@@ -128,6 +143,11 @@ class Model:
     graph: Graph
     # For the nodes that opk lacks, where the file declares too little.
     infer: Inference = lambda node, types, constants: {}
+
+    def __post_init__(self) -> None:
+        if SEED in self.graph.captures:
+            self.graph.inputs.append(SEED)
+            self.graph.types[SEED] = Type("i64", ())
 
 
 def label(index: int, op: str, name: str = "") -> str:

@@ -55,8 +55,16 @@ def integers(x: Integers, what: str) -> list[Size]:
     return [n if isinstance(n, Extent) else int(n) for n in _numbers(x, what)]
 
 
-def constants(x: Integers, what: str) -> list[int]:
+def _constants(x: Integers, what: str) -> list[Any]:
     items = _numbers(x, what)
     is_constant = not any(isinstance(n, Extent) for n in items)
     require(is_constant, f"its {what} must be constant")
-    return [int(item) for item in items]
+    return items
+
+
+def constants(x: Integers, what: str) -> list[int]:
+    return [int(item) for item in _constants(x, what)]
+
+
+def factors(x: Integers, what: str) -> list[float]:
+    return [float(item) for item in _constants(x, what)]

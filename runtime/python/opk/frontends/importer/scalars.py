@@ -63,8 +63,8 @@ def _operand(x: Any, name: str) -> Any:
 
 
 def _range_of(dtype: DType) -> Range:
-    half = 2 ** (dtype.bits - 1)
-    return (0, 1) if dtype is ir.bool_ else (-half, half - 1)
+    lowest, highest = ir.finite_range(dtype)
+    return int(lowest), int(highest)
 
 
 _ANY = _range_of(ir.int64)

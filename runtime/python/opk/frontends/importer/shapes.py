@@ -1,11 +1,12 @@
 """Shapes and windows as both formats give them: in tensors."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 from opk import ir
 from opk import library as L
-from opk.ir import DType, Extent, Size, Tensor, require
+from opk.ir import DType, Extent, Size, Tensor, glue, literals, require
 
 from . import scalars
 from .folding import constant, folded
@@ -28,6 +29,20 @@ def full(shape: Sequence[Size], value: Tensor) -> Tensor:
 def stretched(x: Tensor, shape: Sequence[Size]) -> Tensor:
     """Broadcasts x to `shape`, and keeps its static extents in the type."""
     return ir.assume_shape(L.broadcast_to(x, shape), L.broadcast_shapes(x.shape, shape))
+
+
+def scaled(n: Size, factor: float, dtype: DType) -> Size:
+    """Gives an extent times a factor: rounded to a type of float, and then down."""
+    require(0 < factor < math.inf, f"the scale {factor} is not a positive number")
+    if isinstance(n, int):
+        return int(literals.stored(n * factor, dtype))
+    up, down = factor.as_integer_ratio()
+    # Such a product needs no rounding, and its formula tells the compiler more.
+    if max(up, down) <= 64:
+        return n * up // down
+    real = L.astype(glue.scalar(n), dtype)
+    stretched = glue.elementwise("arith.mulf", real, glue.scalar(factor, dtype))
+    return ir.extent(L.astype(stretched, ir.int64))
 
 
 def new_shape(x: Tensor, shape: Integers) -> tuple[Tensor, list[Size]]:

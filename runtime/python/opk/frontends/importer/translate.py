@@ -1,5 +1,6 @@
 """Runs the rules of a graph's nodes."""
 
+import hashlib
 import inspect
 from collections import ChainMap, defaultdict
 from collections.abc import Callable, Iterable, MutableMapping
@@ -12,7 +13,7 @@ from opk.ir import GraphError, Tensor, require
 
 from . import scalars
 from .folding import folded
-from .model import MALFORMED, Constant, Graph, Node, Type, printable
+from .model import MALFORMED, SEED, Constant, Graph, Node, Stream, Type, printable
 from .operands import element_type
 from .patterns import recognise
 from .program import Function
@@ -65,8 +66,26 @@ def _call(graph: Graph, outer: Scope, *arguments: Tensor) -> list[Tensor]:
     for name, x in given.items():
         x.name = x.name or name
     scope = ChainMap(weights(graph) | given, outer)
+    if arguments:
+        scope[SEED] = GraphError("opk draws no random numbers in a loop")
     run(graph.nodes, graph, scope)
     return [read(scope, name) for name in graph.outputs]
+
+
+def _state(stream: Stream, scope: Scope) -> Tensor:
+    """The seed is Philox's key, and the name hashes to one of its 2^64 counters."""
+    name = stream.name.encode(errors="backslashreplace")
+    digest = hashlib.blake2b(name, digest_size=8).digest()
+    offset = L.constant([0, int.from_bytes(digest, "little", signed=True)], ir.int64)
+    if stream.is_fixed:
+        return offset
+    return L.where(L.constant([True, False], ir.bool_), read(scope, SEED), offset)
+
+
+def _attribute(value: Any, scope: Scope) -> Any:
+    if isinstance(value, Graph):
+        return partial(_call, value, scope)
+    return partial(_state, value, scope) if isinstance(value, Stream) else value
 
 
 def _simplified(x: Tensor) -> Tensor:
@@ -78,10 +97,7 @@ def _apply(node: Node, scope: Scope) -> list[Item]:
     if node.rule is None:
         raise GraphError("opk lacks this op")
     inputs = [read(scope, name) if name else None for name in node.inputs]
-    attributes = {
-        key: partial(_call, value, scope) if isinstance(value, Graph) else value
-        for key, value in node.attributes.items()
-    }
+    attributes = {key: _attribute(x, scope) for key, x in node.attributes.items()}
     try:
         inspect.signature(node.rule).bind(*inputs, **attributes)
     except TypeError as error:
@@ -142,4 +158,7 @@ def whole(graph: Graph) -> Function:
     )
     for name, x in results:
         require(isinstance(x, Tensor), f"the output {name!r} is not a tensor")
+    # A dropout in inference mode has a stream, and draws nothing from it.
+    if SEED in graph.inputs and scope[SEED] not in ir.needed(x for _, x in results):
+        arguments = [(name, x) for name, x in arguments if name != SEED]
     return Function("forward", arguments, results)

@@ -14,6 +14,7 @@ from opk.frontends.importer.model import (
     Model,
     Node,
     Rule,
+    Stream,
     Type,
     label,
     refusing,
@@ -21,14 +22,14 @@ from opk.frontends.importer.model import (
 from opk.ir import GraphError, require
 from opk.ir.literals import Elements
 
-from . import rules
+from . import dtypes, random, rules
 
 FIRST_OPSET, LAST_OPSET = 11, 27
-CODES = {dtype: code for code, dtype in rules.DTYPES.items()}
+CODES = {dtype: code for code, dtype in dtypes.NAMES.items()}
 
 
 def _constant(proto: onnx.TensorProto) -> Constant:
-    dtype = rules.dtype_name(proto.data_type)
+    dtype = dtypes.dtype_name(proto.data_type)
     try:
         values = numpy_helper.to_array(proto)
     except (KeyError, TypeError, ValueError) as error:
@@ -42,7 +43,7 @@ def _type(proto: onnx.TypeProto) -> Type:
         dim.dim_value if dim.HasField("dim_value") and dim.dim_value >= 0 else None
         for dim in tensor.shape.dim
     )
-    dtype = rules.dtype_name(tensor.elem_type)
+    dtype = dtypes.dtype_name(tensor.elem_type)
     return Type(dtype, shape if tensor.HasField("shape") else None)
 
 
@@ -76,9 +77,14 @@ class _Reader:
     def rule(self, op: str) -> Rule | None:
         if op not in rules.RULES:
             return None
-        is_old = self.opset < FIRST_OPSET
-        if is_old and defs.get_schema(op, FIRST_OPSET).since_version > self.opset:
-            return refusing(f"has opset {self.opset}; opk needs {FIRST_OPSET} or later")
+        if not defs.has(op, self.opset):
+            return refusing(f"opset {self.opset} has no such op")
+        oldest = rules.OLDEST.get(op, FIRST_OPSET)
+        if (
+            self.opset < oldest
+            and defs.get_schema(op, oldest).since_version > self.opset
+        ):
+            return refusing(f"has opset {self.opset}; opk needs {oldest} or later")
         changed, earlier = rules.EARLIER.get(op, (0, None))
         return earlier if self.opset < changed else rules.RULES[op]
 
@@ -86,7 +92,8 @@ class _Reader:
         """Checks a node that opk has, and gives the attributes that it implies."""
         require(self.opset > 0, "the model names no opset for it")
         op = proto.op_type
-        require(defs.has(op, self.opset), f"opset {self.opset} has no such op")
+        if not defs.has(op, self.opset):
+            return {}
         schema = defs.get_schema(op, self.opset)
         # The checker refuses a deprecated op, and would want a graph's outer scope.
         if not schema.deprecated and not any(a.HasField("g") for a in proto.attribute):
@@ -97,7 +104,7 @@ class _Reader:
             for name, attribute in schema.attributes.items()
             if attribute.default_value.HasField("f")
         }
-        if op == "Split":
+        if op in ("Split", "MaxPool"):
             implied["num_outputs"] = len(proto.output)
         # Before opset 14, only its further outputs say that it trains.
         if op == "BatchNormalization" and self.opset < 14:
@@ -114,6 +121,12 @@ class _Reader:
             place = label(index, op, proto.name)
             raise GraphError(f"{place}: {_first_line(error)}") from None
         inputs, outputs = list(map(str, proto.input)), list(map(str, proto.output))
+        if op in random.RULES:
+            # Nodes of one seed draw the same numbers.
+            seed = attributes.pop("seed", None)
+            attributes["state"] = Stream(
+                f"node {len(self.protos)}" if seed is None else f"seed {seed}"
+            )
         node = Node(
             op, str(proto.name), index, inputs, outputs, attributes, self.rule(op)
         )

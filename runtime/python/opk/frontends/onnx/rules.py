@@ -1,4 +1,4 @@
-"""What each ONNX op becomes.
+"""What each ONNX op becomes. The larger families have modules of their own.
 
 A rule's parameters have ONNX's names and defaults. The reader supplies the defaults
 that are floats, since a decimal here would not be the f32 that ONNX has.
@@ -10,9 +10,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-from onnx import TensorProto
-
 from opk import ir
 from opk import library as L
 from opk.frontends.importer import formulas, scalars, shapes, translate
@@ -21,33 +18,14 @@ from opk.frontends.importer.formulas import Body
 from opk.frontends.importer.model import Constant, Rule
 from opk.frontends.importer.operands import (
     Integers,
-    bounds,
     constants,
-    element_type,
     integers,
     number,
 )
-from opk.ir import DType, Tensor, require
-from opk.ir.extents import product
+from opk.ir import Tensor, require
 
-# opk's name for each element type, or ONNX's where opk has none. ONNX's names are
-# NumPy's, but for two.
-_SPELLINGS = {"float": "f32", "double": "f64"} | {t.name: t.value for t in DType}
-DTYPES: dict[int, str] = {
-    code: _SPELLINGS.get(name.lower(), name.lower())
-    for name, code in TensorProto.DataType.items()
-}
-
-
-LARGEST_BFLOAT16 = float.fromhex("0x1.fep127")
-
-
-def dtype_name(code: int) -> str:
-    return DTYPES.get(code, str(code))
-
-
-def _dtype(code: int) -> DType:
-    return element_type(dtype_name(code))
+from . import indexing, movement, norms, pooling, quantization, random, resizing
+from .dtypes import element_type
 
 
 def _constant(**attributes: Any) -> Tensor:
@@ -63,13 +41,6 @@ def _constant_of_shape(shape: Tensor, value: Constant | None = None) -> Tensor:
     return shapes.full(integers(shape, "shape"), fill)
 
 
-def _dropout(
-    x: Tensor, ratio: object = None, training: Tensor | None = None, seed: int = 0
-) -> list[Tensor]:
-    require(not (training and number(training, "mode")), "is in training mode")
-    return [x, shapes.full(x.shape, constant(True, ir.bool_))]
-
-
 def _fold(combine: Callable[[Tensor, Tensor], Tensor]) -> Rule:
     return lambda *inputs: functools.reduce(combine, inputs)
 
@@ -83,9 +54,8 @@ def _clip(x: Tensor, low: Tensor | None = None, high: Tensor | None = None) -> T
     """An absent bound is the end of the type, which for a float is finite."""
     if not x.dtype.is_float:
         return L.clip(x, low, high)
-    is_numpy = x.dtype is not ir.bfloat16
-    largest = float(np.finfo(x.dtype.name).max) if is_numpy else LARGEST_BFLOAT16
-    return L.clip(x, low or -largest, high or largest)
+    lowest, highest = ir.finite_range(x.dtype)
+    return L.clip(x, low or lowest, high or highest)
 
 
 def _is_inf(x: Tensor, detect_negative: int = 1, detect_positive: int = 1) -> Tensor:
@@ -93,6 +63,19 @@ def _is_inf(x: Tensor, detect_negative: int = 1, detect_positive: int = 1) -> Te
     low = -math.inf if detect_negative else math.nan
     high = math.inf if detect_positive else math.nan
     return L.logical_or(L.equal(x, low), L.equal(x, high))
+
+
+def _bit_shift(x: Tensor, y: Tensor, direction: str) -> Tensor:
+    require(direction in ("LEFT", "RIGHT"), f"has no direction {direction!r}")
+    return (L.bitwise_left_shift if direction == "LEFT" else L.bitwise_right_shift)(
+        x, y
+    )
+
+
+@L.rounded_once
+def _shrink(x: Tensor, bias: float, lambd: float) -> Tensor:
+    below = L.where(L.less(x, -lambd), L.add(x, bias), 0)
+    return L.where(L.greater(x, lambd), L.subtract(x, bias), below)
 
 
 def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
@@ -107,7 +90,7 @@ def _reduction(reduce: Callable[..., Tensor]) -> Rule:
         keepdims: int = 1,
         noop_with_empty_axes: int = 0,
     ) -> Tensor:
-        given = _axes(axes) or ([] if noop_with_empty_axes else None)
+        given = constants(axes or [], "axes") or ([] if noop_with_empty_axes else None)
         return reduce(x, given, keepdims=bool(keepdims))
 
     return rule
@@ -133,11 +116,6 @@ def _sum_of_squares(x: Tensor, axes: L.Axes, keepdims: bool) -> Tensor:
 @L.rounded_once
 def _log_of_sum(x: Tensor, axes: L.Axes, keepdims: bool) -> Tensor:
     return L.log(_sum(x, axes, keepdims))
-
-
-def _axes(axes: Integers | None) -> list[int] | None:
-    """An empty list is as good as none."""
-    return constants(axes or [], "axes") or None
 
 
 def _scan(
@@ -169,6 +147,11 @@ def _arg_extreme(
     return L.argmax(L.where(L.equal(x, best), places, 0), axis, keepdims=bool(keepdims))
 
 
+def _hardmax(x: Tensor, axis: int = -1) -> Tensor:
+    first = L.argmax(x, axis, keepdims=True)
+    return L.astype(L.equal(L.positions(x, axis), first), x.dtype)
+
+
 def _flat_softmax(
     softmax: Callable[[Tensor], Tensor], x: Tensor, axis: int = 1
 ) -> Tensor:
@@ -177,150 +160,55 @@ def _flat_softmax(
     return L.reshape(softmax(rows), x.shape)
 
 
-def _weight(w: Tensor | None, x: Tensor, axis: int) -> Tensor | None:
-    """A norm's weight may have any shape that broadcasts to x."""
-    is_row = w and formulas.is_row(w, x, axis, is_one_way=True)
-    return formulas.as_row(w, x, axis) if w and is_row else w
-
-
-def _layer_norm(
+def _cross_entropy(
     x: Tensor,
-    scale: Tensor,
-    bias: Tensor | None = None,
-    *,
-    epsilon: float,
-    axis: int = -1,
-    stash_type: int = TensorProto.FLOAT,
+    labels: Tensor,
+    weight: Tensor | None = None,
+    ignore_index: int | None = None,
+    reduction: Any = "mean",
 ) -> list[Tensor]:
-    axis, epsilon = L.normalize_axis(axis, x.ndim), formulas.shortest(epsilon, x)
-    y, mean, variance = L.layer_norm_with_statistics(
-        x, _weight(scale, x, axis), _weight(bias, x, axis), epsilon, axis
+    """Gives also the log-probabilities."""
+    loss = L.cross_entropy(
+        x, labels, weight, ignore_index=ignore_index, reduction=reduction
     )
-    return [y] + [
-        L.astype(L.expand_dims(z, range(axis, x.ndim)), _dtype(stash_type))
-        for z in (mean, L.rsqrt(L.add(variance, epsilon)))
-    ]
+    return [loss, L.log_softmax(x, 1)]
 
 
-def _batch_norm(
+@L.rounded_once
+def _rotary_embedding(
     x: Tensor,
-    *weights: Tensor,
-    epsilon: float,
-    momentum: float,
-    training_mode: int = 0,
+    cos: Tensor,
+    sin: Tensor,
+    position_ids: Tensor | None = None,
+    interleaved: int = 0,
+    num_heads: int = 0,
+    rotary_embedding_dim: int = 0,
 ) -> Tensor:
-    require(not training_mode, "is in training mode")
-    scale, bias, mean, variance = weights
-    return L.batch_norm(x, mean, variance, scale, bias, epsilon)
+    """x is [batch, heads, length, size], or [batch, length, heads * size]."""
+    require(x.ndim in (3, 4), f"needs rank 3 or 4, not {x.type}")
+    require(x.ndim == 4 or num_heads > 0, f"needs num_heads for {x.type}")
+    heads = x
+    if x.ndim == 3:
+        heads = L.reshape(x, [*x.shape[:2], num_heads, x.shape[2] // num_heads])
+    outer, half = heads.shape[:3], (rotary_embedding_dim or heads.shape[3]) // 2
 
+    def angles(table: Tensor) -> Tensor:
+        rows = L.take(table, position_ids, 0, wraps=False) if position_ids else table
+        rows = L.require_shape(rows, [*rows.shape[:2], half])
+        return L.broadcast_to(
+            L.expand_dims(rows, 1 if x.ndim == 4 else 2), [*outer, half]
+        )
 
-def _stashed(x: Tensor, stash_type: int) -> Tensor:
-    """`x`, for statistics that are at least as precise as a node asks for."""
-    return L.astype(x, ir.float64) if stash_type == TensorProto.DOUBLE else x
-
-
-def _rms_norm(
-    x: Tensor,
-    scale: Tensor,
-    epsilon: float,
-    axis: int = -1,
-    stash_type: int = TensorProto.FLOAT,
-) -> Tensor:
-    """The result has the type of the scale."""
-    x = _stashed(L.astype(x, L.promote_types(x.dtype, scale.dtype)), stash_type)
-    y = L.rms_norm(x, _weight(scale, x, axis), formulas.shortest(epsilon, x), axis)
-    return L.astype(y, scale.dtype)
-
-
-def _group_norm(
-    x: Tensor,
-    scale: Tensor,
-    bias: Tensor,
-    num_groups: int,
-    epsilon: float,
-    stash_type: int = TensorProto.FLOAT,
-) -> Tensor:
-    y = L.group_norm(_stashed(x, stash_type), num_groups, scale, bias, epsilon)
-    return L.astype(y, x.dtype)
-
-
-def _group_norm_by_group(
-    x: Tensor, scale: Tensor, bias: Tensor, num_groups: int, epsilon: float
-) -> Tensor:
-    """Before opset 21, the weights have a value for each group."""
-    batch, channels, *rest = x.shape
-    rows = L.reshape(x, [batch, num_groups, product([channels // num_groups, *rest])])
-    return L.reshape(L.instance_norm(rows, scale, bias, epsilon), x.shape)
-
-
-def _reshape(x: Tensor, shape: Tensor, allowzero: int = 0) -> Tensor:
-    x, sizes = shapes.new_shape(x, shape)
-    return L.reshape(x, sizes if allowzero else shapes.copying_zeros(x, sizes))
-
-
-def _tile(x: Tensor, repeats: Tensor) -> Tensor:
-    counts = integers(repeats, "repeats")
-    require(len(counts) == x.ndim, f"needs a count for each axis of {x.type}")
-    return L.tile(x, counts)
-
-
-def _flatten(x: Tensor, axis: int = 1) -> Tensor:
-    require(abs(axis) <= x.ndim, f"{x.type} has no axis {axis}")
-    parts = x.shape[:axis], x.shape[axis:]
-    return L.reshape(x, [product(part) for part in parts])
-
-
-def _slice(
-    x: Tensor,
-    starts: Tensor,
-    ends: Tensor,
-    axes: Tensor | None = None,
-    steps: Tensor | None = None,
-) -> Tensor:
-    along = constants(axes, "axes") if axes else range(len(bounds(starts, "bounds")))
-    key = shapes.window(x, along, starts, ends, steps)
-    # Backwards from before the first element, ONNX takes that one, and Python none.
-    for axis, part in key.items():
-        if scalars.least(part.step) < 0 and scalars.least(part.start) < -1:
-            start = scalars.maximum(part.start, -x.shape[axis])
-            key[axis] = slice(start, part.stop, part.step)
-    return L.get_slice(x, key)
-
-
-def _split(
-    x: Tensor,
-    split: Integers | None = None,
-    *,
-    axis: int = 0,
-    num_outputs: int,
-    is_even: bool = False,
-) -> list[Tensor]:
-    """Since opset 18, the last of the equal parts may be shorter."""
-    if split:
-        lengths = integers(split, "lengths")
-        require(len(lengths) == num_outputs, "needs a length for each of its outputs")
-        return L.split(x, lengths, axis)
-    extent, others = x.shape[L.normalize_axis(axis, x.ndim)], num_outputs - 1
-    length = (extent + others) // num_outputs
-    last = length if is_even else extent - length * others
-    return L.split(x, [length] * others + [last], axis)
-
-
-def _pad(
-    x: Tensor,
-    pads: Tensor,
-    value: Tensor | None = None,
-    axes: Tensor | None = None,
-    mode: str = "constant",
-) -> Tensor:
-    require(mode == "constant", f"opk has no padding of the mode {mode!r}")
-    along = L.normalize_axes(constants(axes, "axes") if axes else None, x.ndim)
-    widths, count = integers(pads, "shape"), len(along)
-    pairs = dict(
-        zip(along, zip(widths[:count], widths[count:], strict=True), strict=True)
+    turned, kept = L.split(heads, [2 * half, heads.shape[3] - 2 * half], 3)
+    pairs, axis = ([half, 2], 4) if interleaved else ([2, half], 3)
+    a, b = L.unstack(L.reshape(turned, [*outer, *pairs]), axis)
+    cos, sin = angles(cos), angles(sin)
+    real = L.subtract(L.multiply(a, cos), L.multiply(b, sin))
+    imaginary = L.add(L.multiply(a, sin), L.multiply(b, cos))
+    turned = L.flatten(L.stack([real, imaginary], axis), 3)
+    return L.reshape(
+        turned if kept.shape[3] == 0 else L.concat([turned, kept], 3), x.shape
     )
-    fill = folded(L.reshape(value, [])) if value else 0
-    return L.pad(x, [pairs.get(axis, (0, 0)) for axis in range(x.ndim)], value=fill)
 
 
 def _one_hot(indices: Tensor, depth: Tensor, values: Tensor, axis: int = -1) -> Tensor:
@@ -340,7 +228,7 @@ def _range(start: Tensor, limit: Tensor, delta: Tensor, stash_type: int = 1) -> 
 def _eye_like(x: Tensor, dtype: int | None = None, k: int = 0) -> Tensor:
     require(x.ndim == 2, f"needs a matrix, not {x.type}")
     rows, columns = x.shape
-    return L.eye(rows, columns, _dtype(dtype) if dtype else x.dtype, k)
+    return L.eye(rows, columns, element_type(dtype) if dtype else x.dtype, k)
 
 
 def _loop(
@@ -388,11 +276,7 @@ RULES: dict[str, Rule] = {
     "Range": _range,
     "Shape": lambda x, start=0, end=None: shapes.shape_of(x, axes=slice(start, end)),
     "Size": shapes.size_of,
-    # Copies and casts. The attributes that are ignored concern 8-bit floats.
     "Identity": lambda x: x,
-    "Dropout": _dropout,
-    "Cast": lambda x, to, saturate=1, round_mode="": L.astype(x, _dtype(to)),
-    "CastLike": lambda x, like, saturate=1, round_mode="": L.astype(x, like.dtype),
     # Arithmetic
     "Add": L.add,
     "Sub": L.subtract,
@@ -430,8 +314,9 @@ RULES: dict[str, Rule] = {
     "BitwiseOr": L.bitwise_or,
     "BitwiseXor": L.bitwise_xor,
     "BitwiseNot": L.bitwise_invert,
+    "BitShift": _bit_shift,
     "Where": L.where,
-    # Activations and norms
+    # Activations
     "Relu": L.relu,
     "LeakyRelu": lambda x, alpha: L.leaky_relu(x, alpha),
     "PRelu": lambda x, slope: L.leaky_relu(x, shapes.stretched(slope, x.shape)),
@@ -446,15 +331,17 @@ RULES: dict[str, Rule] = {
     "HardSwish": L.hard_swish,
     "Softsign": L.softsign,
     "Mish": L.mish,
+    "ThresholdedRelu": L.rounded_once(
+        lambda x, alpha: L.where(L.greater(x, alpha), x, 0)
+    ),
+    "Shrink": _shrink,
     "Softmax": L.softmax,
     "LogSoftmax": L.log_softmax,
-    "LayerNormalization": _layer_norm,
-    "RMSNormalization": _rms_norm,
-    "BatchNormalization": _batch_norm,
-    "InstanceNormalization": lambda x, scale, bias, epsilon: L.instance_norm(
-        x, scale, bias, epsilon
-    ),
-    "GroupNormalization": _group_norm,
+    "Hardmax": _hardmax,
+    "RotaryEmbedding": _rotary_embedding,
+    # Losses
+    "NegativeLogLikelihoodLoss": partial(L.nll_loss, ignore_index=None),
+    "SoftmaxCrossEntropyLoss": _cross_entropy,
     # Reductions and scans
     "ReduceSum": _reduction(_sum),
     "ReduceProd": _reduction(_product),
@@ -466,37 +353,33 @@ RULES: dict[str, Rule] = {
     "ReduceL2": _reduction(L.vector_norm),
     "ReduceSumSquare": _reduction(_sum_of_squares),
     "ReduceLogSum": _reduction(_log_of_sum),
-    "GlobalAveragePool": lambda x: L.mean(x, range(2, x.ndim), keepdims=True),
-    "GlobalMaxPool": lambda x: L.max(x, range(2, x.ndim), keepdims=True),
     "ArgMax": partial(_arg_extreme, L.argmax),
     "ArgMin": partial(_arg_extreme, L.argmin),
     "CumSum": partial(_scan, L.cumsum),
     "CumProd": partial(_scan, L.cumprod),
-    # Data movement
-    "Reshape": _reshape,
-    "Flatten": _flatten,
-    "Squeeze": lambda x, axes=None: L.squeeze(x, _axes(axes)),
-    "Unsqueeze": lambda x, axes: L.expand_dims(x, constants(axes, "axes")),
-    "Transpose": lambda x, perm=None: L.permute_dims(x, perm or range(x.ndim)[::-1]),
-    "Expand": lambda x, shape: L.expand(x, integers(shape, "shape")),
-    "Tile": _tile,
-    "Concat": lambda *parts, axis: L.concat(parts, axis),
-    "Split": _split,
-    "Slice": _slice,
-    "Pad": _pad,
-    "Gather": lambda x, indices, axis=0: L.take(x, indices, axis),
-    "Trilu": lambda x, k=None, upper=1: (L.triu if upper else L.tril)(x, k or 0),
     # Control flow
     "If": lambda cond, then_branch, else_branch: formulas.conditional(
         cond, then_branch, else_branch
     ),
     "Loop": _loop,
+    **indexing.RULES,
+    **movement.RULES,
+    **norms.RULES,
+    **pooling.RULES,
+    **quantization.RULES,
+    **random.RULES,
+    **resizing.RULES,
 }
 
 # The ops whose meaning has changed: the opset that changed it, and the earlier rule.
 EARLIER: dict[str, tuple[int, Rule]] = {
     "Softmax": (13, partial(_flat_softmax, L.softmax)),
     "LogSoftmax": (13, partial(_flat_softmax, L.log_softmax)),
-    "Split": (18, partial(_split, is_even=True)),
-    "GroupNormalization": (21, _group_norm_by_group),
+    "Split": (18, partial(movement.split, is_even=True)),
+    "GroupNormalization": (21, norms.group_norm_by_group),
+    "Dropout": (12, random.no_dropout),
+    "Hardmax": (13, partial(_flat_softmax, _hardmax)),
 }
+
+# The ops whose rules hold before opset 11, which changed them: from which opset on.
+OLDEST = {"AveragePool": 1, "MaxPool": 1, "Scatter": 9, "Upsample": 9}

@@ -1,18 +1,20 @@
-"""What each of Paddle's ops that move elements becomes."""
+"""What each of Paddle's ops that move elements by their places becomes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from opk import ir
 from opk import library as L
-from opk.frontends.importer import scalars, shapes
-from opk.frontends.importer.folding import constant
+from opk.frontends.importer import images, scalars, shapes
+from opk.frontends.importer.folding import constant, folded
 from opk.frontends.importer.model import Rule
 from opk.frontends.importer.operands import Integers, constants, integers
 from opk.ir import Extent, Size, Tensor, require
 from opk.ir.extents import product
+
+from .layouts import channel_axis, spatial_axes
 
 
 def one_axis(axis: Integers) -> int:
@@ -80,21 +82,6 @@ def _expand(x: Tensor, shape: Integers) -> Tensor:
     return shapes.stretched(x, target)
 
 
-def _gather(x: Tensor, index: Tensor, axis: Integers) -> Tensor:
-    """A column of indices counts as a vector."""
-    index = L.squeeze(index, [1]) if index.ndim == 2 else index
-    return L.take(x, index, one_axis(axis))
-
-
-def _embedding(ids: Tensor, table: Tensor, *, padding_idx: int, sparse: bool) -> Tensor:
-    """A negative id does not count from the end."""
-    ids = L.astype(ids, ir.int64)
-    rows = L.take(table, ids, 0, wraps=False)
-    if padding_idx == -1:
-        return rows
-    return L.where(L.expand_dims(L.equal(ids, padding_idx), -1), 0, rows)
-
-
 def _slice(
     x: Tensor,
     starts: Integers,
@@ -144,6 +131,39 @@ def _split_evenly(x: Tensor, axis: Integers, *, num: int) -> list[list[Tensor]]:
     return [L.split(x, [x.shape[along] // num] * num, along)]
 
 
+def _pad(x: Tensor, value: Tensor, *, paddings: list[int]) -> Tensor:
+    require(min(paddings, default=0) >= 0, f"the paddings {paddings} are negative")
+    widths = list(zip(paddings[::2], paddings[1::2], strict=True))
+    return L.pad(x, widths, value=folded(L.astype(L.reshape(value, []), x.dtype)))
+
+
+_PAD_MODES: dict[str, L.PadMode] = {
+    "constant": "constant",
+    "reflect": "reflect",
+    "replicate": "edge",
+    "circular": "wrap",
+}
+
+
+def _pad3d(
+    x: Tensor, paddings: Integers, *, mode: str, pad_value: float, data_format: str
+) -> Tensor:
+    """The paddings begin with those of the last spatial axis."""
+    require(mode in _PAD_MODES, f"has no mode {mode!r}")
+    given, axes = integers(paddings, "shape"), spatial_axes(x, data_format)[::-1]
+    pairs = dict(zip(axes, zip(given[::2], given[1::2], strict=True), strict=True))
+    widths = [pairs.get(axis, (0, 0)) for axis in range(x.ndim)]
+    return L.pad(x, widths, _PAD_MODES[mode], constant(pad_value, x.dtype))
+
+
+def _rearranged(
+    rearrange: Callable[..., Tensor], x: Tensor, block: int, data_format: str
+) -> Tensor:
+    axis = channel_axis(data_format)
+    y = rearrange(L.moveaxis(x, axis, 1), block, is_channel_major=True)
+    return L.moveaxis(y, 1, axis)
+
+
 RULES: dict[str, Rule] = {
     "reshape": _reshape,
     "flatten": _flatten,
@@ -162,9 +182,16 @@ RULES: dict[str, Rule] = {
     "strided_slice": _slice,
     "set_value": _set_value,
     "set_value_with_tensor": _set_tensor,
-    "gather": _gather,
-    "index_select": L.take,
-    "embedding": _embedding,
+    "pad": _pad,
+    "pad3d": _pad3d,
+    "flip": lambda x, axis: L.flip(x, axis),
+    "roll": lambda x, shifts, axis: L.roll(x, integers(shifts, "shifts"), axis or None),
+    "pixel_shuffle": lambda x, upscale_factor, data_format: _rearranged(
+        images.depth_to_space, x, upscale_factor, data_format
+    ),
+    "pixel_unshuffle": lambda x, downscale_factor, data_format: _rearranged(
+        images.space_to_depth, x, downscale_factor, data_format
+    ),
     "tril": lambda x, diagonal: L.tril(x, diagonal),
     "triu": lambda x, diagonal: L.triu(x, diagonal),
 }

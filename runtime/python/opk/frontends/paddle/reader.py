@@ -4,6 +4,7 @@ import json
 import math
 import struct
 from collections import ChainMap
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -20,8 +21,9 @@ from opk.frontends.importer.model import (
     refusing,
 )
 from opk.ir import GraphError, require
+from opk.ir.literals import Elements
 
-from . import rules
+from . import norms, random, rules
 
 # For each element type of a program: opk's name, and its code and layout in the
 # file of weights.
@@ -33,11 +35,13 @@ ELEMENTS = {
     "f16": ("f16", 4, "<f2"),
     "f32": ("f32", 5, "<f4"),
     "f64": ("f64", 6, "<f8"),
-    "ui8": ("uint8", 20, "u1"),
+    "ui8": ("ui8", 20, "u1"),
     "i8": ("i8", 21, "i1"),
     "bf16": ("bf16", 22, "<u2"),
     "c64": ("complex64", 23, "<c8"),
     "c128": ("complex128", 24, "<c16"),
+    "f8e4m3fn": ("f8E4M3FN", 32, "u1"),
+    "f8e5m2": ("f8E5M2", 33, "u1"),
 }
 LAYOUTS = {dtype: (code, layout) for dtype, code, layout in ELEMENTS.values()}
 
@@ -71,6 +75,16 @@ def _attribute(entry: Json) -> Any:
         return rules.DTYPES.get(entry["D"], entry["D"])
     # JSON has no infinities.
     return float(entry["VD"]) if "VD" in entry else entry.get("D")
+
+
+def _overwritten(node: Node) -> Iterable[tuple[str, str]]:
+    """Gives each input that an op in place overwrites, with its result."""
+    if node.op.removesuffix("_") == "batch_norm":
+        pairs = zip(node.inputs[1:3], node.outputs[1:3], strict=False)
+        return pairs if norms.trains(node.attributes) else []
+    if node.op.endswith("_") and node.outputs and node.inputs:
+        return [(node.inputs[node.op == "assign_out_"], node.outputs[0])]
+    return []
 
 
 class _Block:
@@ -133,10 +147,11 @@ class _Block:
             node.outputs = [
                 self.define(x["%"], x) if x["%"] else "" for x in entry["O"]
             ]
+            if op.removesuffix("_") in random.RULES:
+                attributes["state"] = random.stream(attributes, repr(node.outputs))
             self.nodes.append(node)
-            # batch_norm_ overwrites only its statistics, and only in training.
-            if op.endswith("_") and op != "batch_norm_" and node.outputs and inputs:
-                self.overwrite(inputs[op == "assign_out_"], node.outputs[0])
+            for old, new in _overwritten(node):
+                self.overwrite(old, new)
             self.correct(node)
 
     def correct(self, node: Node) -> None:
@@ -174,6 +189,22 @@ def _varint(number: int) -> bytes:
     return bytes([low | 0x80]) + _varint(high) if high else bytes([low])
 
 
+def _decoded(bits: Elements, dtype: str) -> Elements:
+    """Gives the floats that NumPy lacks in a wider type, whose upper bits they are."""
+    if dtype == "bf16":
+        return np.asarray(bits.astype(np.uint32) << 16).view(np.float32)
+    if dtype == "f8E5M2":
+        return np.asarray(bits.astype(np.uint16) << 8).view(np.float16)
+    if dtype != "f8E4M3FN":
+        return bits
+    # Its exponent has one bit fewer than float16's, and a bias of 7 for 15.
+    low = np.asarray(bits & 0x7F, np.uint16)
+    magnitudes = np.where(
+        low == 0x7F, np.nan, np.asarray(low << 7).view(np.float16) * 2**8
+    )
+    return np.where(bits & 0x80, -magnitudes, magnitudes)
+
+
 def _weight(file: BinaryIO, name: str, type: Type | None) -> Constant:
     """The file has no names: each tensor is checked against its declared type."""
     if type is None or type.dtype not in LAYOUTS or type.shape is None:
@@ -189,9 +220,7 @@ def _weight(file: BinaryIO, name: str, type: Type | None) -> Constant:
     is_whole = file.tell() + size <= Path(file.name).stat().st_size
     require(is_whole, f"{file.name} ends within the weight {name!r}")
     values = np.frombuffer(file.read(size), layout).reshape(shape)
-    if type.dtype == "bf16":
-        values = (values.astype(np.uint32) << 16).view(np.float32)
-    return Constant(type.dtype, values)
+    return Constant(type.dtype, _decoded(values, type.dtype))
 
 
 def _weights(program: Path, block: _Block) -> dict[str, Constant]:

@@ -23,7 +23,7 @@ from opk.frontends.importer.operands import (
 )
 from opk.ir import DType, Tensor, require
 
-from . import movement
+from . import indexing, losses, movement, norms, pooling, quantization, random, resizing
 
 DTYPES = {
     **{dtype.name: dtype.value for dtype in DType},
@@ -102,6 +102,11 @@ def _clip(x: Tensor, low: Tensor, high: Tensor) -> Tensor:
     return L.clip(x, low, high)
 
 
+def _round(x: Tensor, *, decimals: int = 0) -> Tensor:
+    require(decimals == 0, "opk rounds only to whole numbers")
+    return L.round(x)
+
+
 def _floor_divide(x: Tensor, y: Tensor) -> Tensor:
     require(x.dtype.is_integer, f"cannot take elements of type {x.dtype.value}")
     return L.floor_divide(x, y)
@@ -124,16 +129,6 @@ def _equal(x: Tensor, y: Tensor) -> Tensor:
     return L.logical_or(L.equal(x, y), is_near)
 
 
-def _dropout(
-    x: Tensor, _: object, p: Tensor, *, is_test: bool, mode: str, **seeding: object
-) -> Tensor:
-    require(is_test, "is in training mode")
-    if mode == "upscale_in_train":
-        return x
-    kept = float(1 - np.float32(number(p, "rate")))
-    return L.rounded_once(L.multiply)(x, kept)
-
-
 def _relu(x: Tensor) -> Tensor:
     """NaN gives 0."""
     return L.fmax(x, 0) if x.dtype.is_float else L.relu(x)
@@ -146,49 +141,6 @@ def _prelu(x: Tensor, alpha: Tensor, *, data_format: str, mode: str) -> Tensor:
         axis = L.normalize_axis(-1 if data_format == "NHWC" else 1, x.ndim)
         return L.prelu(x, L.reshape(alpha, [x.shape[axis]]), axis)
     return L.prelu(x, L.reshape(alpha, x.shape[1:]))
-
-
-def _layer_norm(
-    x: Tensor, *weights: Tensor | None, epsilon: float, begin_norm_axis: int
-) -> Sequence[Tensor]:
-    """The weights are flat."""
-    axis = L.normalize_axis(begin_norm_axis, x.ndim)
-    scale, bias = (w and formulas.as_row(w, x, axis) for w in weights)
-    epsilon = formulas.shortest(epsilon, x)
-    return L.layer_norm_with_statistics(x, scale, bias, epsilon, axis)
-
-
-def _batch_norm(
-    x: Tensor,
-    mean: Tensor,
-    variance: Tensor,
-    scale: Tensor | None,
-    bias: Tensor | None,
-    *,
-    is_test: bool,
-    momentum: float,
-    epsilon: float,
-    data_format: str,
-    use_global_stats: bool,
-    trainable_statistics: bool,
-) -> Tensor:
-    is_fixed = use_global_stats or (is_test and not trainable_statistics)
-    require(is_fixed, "is in training mode")
-    axis = 1 if data_format.startswith("NC") else -1
-    return L.batch_norm(x, mean, variance, scale, bias, epsilon, axis)
-
-
-def _group_norm(
-    x: Tensor,
-    scale: Tensor | None,
-    bias: Tensor | None,
-    *,
-    epsilon: float,
-    groups: int,
-    data_format: str,
-) -> Tensor:
-    require(data_format.startswith("NC"), f"opk has no group norm in {data_format!r}")
-    return L.group_norm(x, groups, scale, bias, epsilon)
 
 
 def _reduce(
@@ -257,6 +209,14 @@ def _arg_extreme(
         x = formulas.passing_over(x, L.isnan(x), find)
     index = find(x, None if flatten else movement.one_axis(axis), keepdims=keepdims)
     return L.astype(index, element_type(dtype))
+
+
+def _cumsum(
+    x: Tensor, axis: Tensor, *, flatten: bool, exclusive: bool, reverse: bool
+) -> Tensor:
+    rows = L.flatten(x) if flatten or not x.ndim else x
+    y = L.cumsum(rows, movement.one_axis(axis), exclusive=exclusive, reverse=reverse)
+    return y if flatten else L.reshape(y, x.shape)
 
 
 def _histogram(
@@ -343,12 +303,10 @@ RULES: dict[str, Rule] = {
     "shape": lambda x: shapes.shape_of(x, ir.int32),
     "shape64": lambda x: shapes.shape_of(x),
     "numel": shapes.size_of,
-    # Copies and casts
+    # Copies
     "assign": lambda x: x,
     "assign_out": lambda x, target: x,
     "share_data": lambda x: x,
-    "dropout": _dropout,
-    "cast": lambda x, dtype: L.astype(x, element_type(dtype)),
     # Arithmetic
     "add": L.add,
     "subtract": L.subtract,
@@ -371,6 +329,7 @@ RULES: dict[str, Rule] = {
     "abs": L.abs,
     "floor": L.floor,
     "ceil": L.ceil,
+    "round": _round,
     "sqrt": L.sqrt,
     "rsqrt": L.rsqrt,
     "log1p": L.log1p,
@@ -395,7 +354,7 @@ RULES: dict[str, Rule] = {
     "bitwise_xor": L.bitwise_xor,
     "bitwise_not": L.bitwise_invert,
     "where": L.where,
-    # Activations and norms
+    # Activations
     "relu": _relu,
     "leaky_relu": lambda x, negative_slope: L.leaky_relu(x, negative_slope),
     "prelu": _prelu,
@@ -413,16 +372,11 @@ RULES: dict[str, Rule] = {
     "softsign": L.softsign,
     "softmax": L.softmax,
     "log_softmax": L.log_softmax,
-    "layer_norm": _layer_norm,
-    "batch_norm": _batch_norm,
-    "instance_norm": lambda x, scale, bias, epsilon: L.instance_norm(
-        x, scale, bias, epsilon
-    ),
-    "group_norm": _group_norm,
     # Reductions
     "sum": _sum,
     "prod": _product,
     "mean": partial(_reduce, L.mean),
+    "mean_all": lambda x: L.mean(x),
     "min": partial(_reduce, L.min),
     "max": partial(_reduce, L.max),
     "amin": partial(_reduce, L.min),
@@ -437,6 +391,7 @@ RULES: dict[str, Rule] = {
     "argmax": partial(_arg_extreme, L.argmax),
     "argmin": partial(_arg_extreme, L.argmin),
     # Scans, counting, selection and matrices
+    "cumsum": _cumsum,
     "cumprod": lambda x, dim, exclusive, reverse: L.cumprod(
         x, dim, exclusive=exclusive, reverse=reverse
     ),
@@ -446,10 +401,17 @@ RULES: dict[str, Rule] = {
     "matrix_rank": _matrix_rank,
     "matrix_rank_tol": _matrix_rank,
     "matrix_rank_atol_rtol": _matrix_rank_atol_rtol,
-    **movement.RULES,
     # Control flow
     "if": formulas.conditional,
     "while": _while,
+    **indexing.RULES,
+    **losses.RULES,
+    **movement.RULES,
+    **norms.RULES,
+    **pooling.RULES,
+    **quantization.RULES,
+    **random.RULES,
+    **resizing.RULES,
 }
 
 
