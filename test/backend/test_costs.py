@@ -3,7 +3,7 @@
 import pytest
 import torch
 from opk import _report
-from opk.frontends.torch import claiming, inductor
+from opk.frontends.torch import claiming, decompositions, inductor
 from opk.frontends.torch.options import Options
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.virtualized import V
@@ -21,11 +21,7 @@ def claim(monkeypatch):
     monkeypatch.setattr(
         inductor, "announce", lambda _, report, __: _report.record(report)
     )
-    table = {
-        op: f
-        for op, f in select_decomp_table().items()
-        if op not in claiming.KEPT_WHOLE
-    }
+    table = decompositions.adapt(select_decomp_table())
 
     def claim(function, *shapes):
         with FakeTensorMode() as mode, V.set_fake_mode(mode):

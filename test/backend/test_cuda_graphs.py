@@ -1,12 +1,14 @@
 """`mode="reduce-overhead"`, where a call replays a CUDA graph."""
 
 import inspect
+import itertools
 
 import opk
 import pytest
 import torch
 import torch.nn.functional as F
 from torch._dynamo.utils import counters
+from torch.utils.checkpoint import checkpoint
 
 pytestmark = pytest.mark.skipif(
     not torch.cuda.is_available(), reason="CUDA graphs need a GPU"
@@ -100,3 +102,34 @@ def test_an_index_out_of_range_gives_the_line(randn):
         torch.cuda.synchronize()
         compiled(table, ids)
     torch.testing.assert_close(compiled(table, ids), f(table, ids))
+
+
+def test_each_replay_draws_new_numbers(randn):
+    def f(x):
+        noise = torch.rand_like(x) + torch.randn_like(x)
+        return F.dropout(x, 0.5), noise, x.softmax(-1).multinomial(1)
+
+    def draw():
+        torch.manual_seed(3)
+        return [[y.clone() for y in compiled(x)] for _ in range(CALLS)]
+
+    compiled, x = torch.compile(f, backend="opk", **STRICT), randn(64, 256)
+    draw()
+    assert count_replays(lambda: compiled(x)) == 1
+    draws = draw()
+    torch.testing.assert_close(draw(), draws, rtol=0, atol=0)
+    for one, other in itertools.combinations(draws, 2):
+        assert not any(map(torch.equal, one, other))
+
+
+def test_a_replayed_backward_pass_draws_the_same_mask(randn):
+    def f(x):
+        return checkpoint(lambda x: F.dropout(x.exp(), 0.5), x, use_reentrant=False)
+
+    compiled = torch.compile(f, backend="opk", **STRICT)
+    x = randn(64, 256, requires_grad=True)
+    for _ in range(CALLS):
+        torch.compiler.cudagraph_mark_step_begin()
+        y = compiled(x)
+        expected = y.detach().clone()
+        torch.testing.assert_close(torch.autograd.grad(y.sum(), x)[0], expected)

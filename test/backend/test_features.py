@@ -56,30 +56,6 @@ def test_checkpointing(agree, operands):
     assert report.claimed["aten.gelu"] > 2
 
 
-@pytest.mark.parametrize("recomputes", [False, True])
-def test_dropout_has_one_mask_in_both_directions(recomputes, compile, randn):
-    def drop(x):
-        return F.dropout(x.exp(), 0.25)
-
-    def f(x):
-        return checkpoint(drop, x, use_reentrant=False) if recomputes else drop(x)
-
-    compiled, x = compile(f), randn(64, 64, requires_grad=True)
-    y, other = compiled(x), compiled(x)
-    torch.testing.assert_close(y, x.exp() * (y != 0) / 0.75)
-    torch.testing.assert_close(torch.autograd.grad(y.sum(), x)[0], y)
-    assert 0.2 < (y == 0).float().mean() < 0.3
-    assert not torch.equal(y, other)
-    assert opk.report().claimed
-
-
-def test_eagers_random_numbers(agree, operands):
-    def f(x, w):
-        return F.dropout(x @ w, 0.5) + torch.rand_like(x) * torch.rand_like(x)
-
-    assert agree(f, operands, options={"fallback_random": True}).claimed
-
-
 def test_graph_breaks(agree, operands):
     def f(x, w):
         x = layer(x, w)

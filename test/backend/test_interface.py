@@ -24,7 +24,7 @@ aten = torch.ops.aten
 
 
 def mixed(x):
-    return (x @ x).sin().sort().values + 1
+    return (x @ x).sin().erfinv() + 1
 
 
 def run_python(script, *arguments, **variables):
@@ -167,14 +167,15 @@ def test_inductor_is_as_before_afterwards(compile, randn):
 
 def test_strict_names_the_op(compile, randn):
     compile(mixed)(randn(4, 4))
-    with pytest.raises(BackendCompilerFailed, match=r"aten\.sort: opk lacks this op"):
+    with pytest.raises(BackendCompilerFailed, match=r"aten\.erfinv: opk lacks this op"):
         compile(mixed, {"strict": True})(randn(4, 4))
 
 
 def test_strict_sees_the_backward_graph(compile, randn):
-    table, ids = randn(5, 4, requires_grad=True), randn(3).gt(0).long()
-    y = compile(F.embedding, {"strict": True})(ids, table)
-    with pytest.raises(BackendCompilerFailed, match=r"aten\.index_put"):
+    y = compile(lambda x: x.diagonal().exp(), {"strict": True})(
+        randn(4, 4, requires_grad=True)
+    )
+    with pytest.raises(BackendCompilerFailed, match=r"aten\.diagonal_scatter"):
         y.sum().backward()
 
 
@@ -184,7 +185,7 @@ def test_the_report(compile, randn):
              1  aten.sin
              1  aten.add
         Inductor has 1 ops
-             1  aten.sort: opk lacks this op"""
+             1  aten.erfinv: opk lacks this op"""
     # The later rounds find the graph in the cache, and its code already imported.
     for _ in range(3):
         compile(mixed)(randn(4, 4))
@@ -251,8 +252,32 @@ def loss(table, ids):
     return F.cross_entropy(table[:2], ids)
 
 
-@pytest.mark.parametrize("bad", [5, -6])
-@pytest.mark.parametrize("f", [embed, embed_elsewhere, index, gather, select, loss])
+def put(table, ids):
+    return table.index_put((ids, ids), table[0, :2])
+
+
+def add(table, ids):
+    return table.index_add(0, ids, table[:2])
+
+
+def copy(table, ids):
+    return table.index_copy(1, ids, table[:, :2])
+
+
+def scatter(table, ids):
+    return table.scatter_add(0, ids[:, None], table)
+
+
+@pytest.mark.parametrize(
+    ("f", "bad"),
+    [
+        *((f, 5) for f in (embed, embed_elsewhere, index, gather, select, loss)),
+        *((f, 5) for f in (put, add, copy, scatter)),
+        # As in eager, only `x[i]` counts from the end.
+        *((f, -6) for f in (index, put)),
+        *((f, -1) for f in (embed, gather, select, loss, add, copy, scatter)),
+    ],
+)
 def test_an_index_out_of_range_gives_the_line(f, bad, compile, randn, device):
     line = inspect.getsourcelines(f)[1] + 1
     compiled, table = compile(f), randn(5, 5)

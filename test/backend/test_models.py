@@ -1,10 +1,17 @@
-"""The benchmark's layers and models, at their small sizes."""
+"""The benchmark's layers and models, at their small sizes, with nothing left over."""
 
 import opk
 import pytest
+import torch
 from model_bench.case import Setup
 from model_bench.cases import CASES
-from model_bench.step import check_case
+from model_bench.step import Step, check_case, compile_function
+
+
+def skip_if_slow(name, variant, request):
+    is_slow = variant != "static" and name in ("llama", "qwen3", "bert")
+    if is_slow and not request.config.getoption("--all"):
+        pytest.skip("it is slow to compile, and gpt2 has the variant too: give --all")
 
 
 @pytest.mark.parametrize(
@@ -14,9 +21,26 @@ from model_bench.step import check_case
 def test_agrees_with_eager_as_closely_as_inductor_does(name, variant, device, request):
     if variant == "graphs" and device == "cpu":
         pytest.skip("CUDA graphs need a GPU")
-    is_slow = variant != "static" and name in ("llama", "qwen3", "bert")
-    if is_slow and not request.config.getoption("--all"):
-        pytest.skip("it is slow to compile, and gpt2 has the variant too: give --all")
+    skip_if_slow(name, variant, request)
     setup = Setup(device, variant=variant)
-    assert check_case(CASES[name], setup, {"emulate": True}) == []
+    # To be compared, dropout draws eager's masks, which is PyTorch's work.
+    options = {"emulate": True, "strict": variant != "dropout"}
+    assert check_case(CASES[name], setup, options) == []
     assert opk.report().claimed
+
+
+@pytest.mark.parametrize(
+    "name", [name for name, case in CASES.items() if "dropout" in case.variants]
+)
+def test_dropout_is_strict_and_repeats(name, device, request):
+    skip_if_slow(name, "dropout", request)
+    workload = CASES[name].build(Setup(device, variant="dropout"))
+    options = {"emulate": True, "strict": True}
+    step = Step(
+        workload, compile_function(workload.function, "opk", "dropout", options)
+    )
+    first, again, ([unseeded], _) = step.observe(0), step.observe(0), step()
+    torch.testing.assert_close(again["result 0"], first["result 0"], rtol=0, atol=0)
+    assert all(x.isfinite().all() for x in first.values())
+    assert unseeded != first["result 0"]
+    assert opk.report().claimed["prims.inductor_random"]

@@ -117,7 +117,7 @@ def with_an_op_that_is_left(a, b):
     a.add_(1)
     b.index_add_(0, torch.arange(6, device=a.device).flip(0), a)
     a.mul_(b)
-    return a.sort().values
+    return a.cummax(0).values
 
 
 def op_that_is_left_reads_old(a, b):
@@ -232,7 +232,8 @@ def test_cache_of_keys(write, agree, randn, device):
         position = torch.tensor([i], device=device)
         return randn(2, 8, 4), randn(2, 1, 4), randn(2, 1, 4), i, position
 
-    assert agree(f, *(lambda i=i: make(i) for i in (2, 3, 7))).claimed
+    makers = (lambda i=i: make(i) for i in (2, 3, 7))
+    assert agree(f, *makers, options={"strict": True}).claimed["aten.copy_"]
 
 
 def test_writes_under_autograd(agree, randn):
@@ -277,8 +278,7 @@ def test_optimizer_steps(name, compile, randn):
         step()
         eager.step()
         torch.testing.assert_close(weights, expected)
-    # Inductor keeps the ops on lists of tensors.
-    assert opk.report().left if name == "foreach" else opk.report().claimed
+    assert opk.report().claimed["aten.copy_"] >= len(weights)
 
 
 def test_buffers(compile, randn, device):

@@ -1,15 +1,17 @@
 """PyTorch's own samples of each op, through the backend and in eager.
 
 Values, types and strides agree, forward and backward, and opk does the work. Without
-`--all`, each entry runs a few samples, in one of its types.
+`--all`, a seeded part of the entries runs a few samples each, in one of its types.
 """
 
 import functools
 import random
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import opk
+import pytest
 import torch
+import torch.nn.functional as F
 from opk.frontends.torch import aten
 from torch._prims_common import suggest_memory_format
 from torch.testing._internal.common_methods_invocations import op_db
@@ -29,32 +31,54 @@ FLOATS = """
     __getitem__ cat clone constant_pad_nd double expand flip full gather index_select
     permute repeat reshape roll select select_scatter slice slice_scatter
     split split_with_sizes squeeze squeeze.multiple tril unbind unsqueeze view
-    F.embedding F.interpolate.nearest F.pad.reflect _unsafe_masked_index
+    F.embedding _unsafe_masked_index stack
+
+    unfold unfold_copy F.unfold F.pad.circular F.pad.reflect F.pad.replicate
+    F.pad.replicate_negative
+
+    _unsafe_masked_index_put_accumulate index_add index_copy index_fill index_put
+    index_reduce.amax index_reduce.amin index_reduce.mean index_reduce.prod put scatter
+    scatter_add scatter_reduce.amax scatter_reduce.amin scatter_reduce.mean
+    scatter_reduce.prod scatter_reduce.sum take take_along_dim
+
+    F.adaptive_avg_pool1d F.adaptive_avg_pool2d F.adaptive_avg_pool3d
+    F.adaptive_max_pool1d F.adaptive_max_pool2d F.adaptive_max_pool3d F.avg_pool1d
+    F.avg_pool2d F.avg_pool3d F.max_pool1d F.max_pool2d F.max_pool3d
+
+    _upsample_bilinear2d_aa F.interpolate.area F.interpolate.bicubic
+    F.interpolate.bilinear F.interpolate.linear F.interpolate.nearest
+    F.interpolate.nearest-exact F.interpolate.trilinear
 
     amax amin any argmax argmin logsumexp max.reduction_no_dim max.reduction_with_dim
     mean min.reduction_no_dim min.reduction_with_dim prod sum var var_mean
+    cumprod cumsum std_mean
 
     log_softmax native_layer_norm softmax F.gelu F.glu F.layer_norm F.rms_norm
+    F.batch_norm F.group_norm F.instance_norm
+
+    F.binary_cross_entropy F.binary_cross_entropy_with_logits F.cross_entropy
+    F.huber_loss F.kl_div F.l1_loss F.mse_loss F.multi_margin_loss F.nll_loss
+    F.smooth_l1_loss
 """
+# In f32 their samples have no ties, among which any index would do.
+ORDERINGS = "argsort kthvalue sort topk"
 INTEGERS = """
     arange bitwise_and bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift
     bitwise_xor
 """
-LEFT_IN_BACKWARD = {
-    "__getitem__": {"aten.index_put"},
-    "_unsafe_masked_index": {"aten._unsafe_masked_index_put_accumulate"},
-    "gather": {"aten.scatter_add"},
-    "index_select": {"aten.index_put", "aten.index_add"},
-    "max.reduction_with_dim": {"aten.scatter"},
-    "min.reduction_with_dim": {"aten.scatter"},
-    "prod": {"aten.cumprod"},
-    "F.embedding": {"aten.index_put"},
-    "F.interpolate.nearest": {"aten.index_put"},
-}
-"""The ops that an entry's gradient needs, and that opk has no rule for."""
+BYTES = """
+    __getitem__ add amax any argmax bitwise_left_shift bitwise_not bitwise_right_shift
+    cat clamp constant_pad_nd cumsum div.floor_rounding div.no_rounding_mode double eq
+    flip full gather index_put lt max.reduction_with_dim maximum mul neg pow remainder
+    scatter scatter_add scatter_reduce.amax sign sub sum unfold where F.max_pool2d
+"""
+"""The entries that run in uint8 too."""
 
+SEEDED_SHARE = 0.5
 SEEDED_SAMPLES = 3
 SAMPLES_IN_A_GRAPH = 24
+# The max pools have up to 1,440, of which even `--all` takes a seeded part.
+MOST_SAMPLES = 240
 
 INFOS = {info.full_name.replace("nn.functional.", "F."): info for info in op_db}
 ops = torch.ops
@@ -85,19 +109,31 @@ def copy_into_part(x, y):
     return result
 
 
+def fold_again(x, *window):
+    return F.fold(F.unfold(x, *window).flip(-1), x.shape[-2:], *window)
+
+
+def pool_large_windows(x, *_, **__):
+    """Inductor leaves a max pool as it is, if a window has over 25 elements."""
+    return F.max_pool2d(x, 6, 2, 1, return_indices=True)
+
+
 ENTRIES = {
     **{name: Entry(name) for name in FLOATS.split()},
     **{
         name: Entry(name, dtypes=(torch.int32, torch.int64))
         for name in INTEGERS.split()
     },
+    **{name: Entry(name, dtypes=(torch.float32,)) for name in ORDERINGS.split()},
     # No sample of PyTorch's reaches the rules that these do.
     "addcmul.whole": Entry("addcmul", options={"emulate_precision_casts": True}),
     "copy": Entry("mul", copy_into_part, has_gradient=False),
     "copy_": Entry("abs", lambda x: x.mul_(3).neg(), has_gradient=False),
+    "fold": Entry("F.unfold", fold_again),
     "fma": Entry(
         "addcmul", lambda *xs, value=1: ops.prims.fma(*xs), has_gradient=False
     ),
+    "max_pool2d.large": Entry("F.avg_pool2d", pool_large_windows),
     "prepare_softmax_online": Entry(
         "F.glu", lambda *xs: ops.prims.prepare_softmax_online(*xs), has_gradient=False
     ),
@@ -106,8 +142,14 @@ ENTRIES = {
         lambda x: x + torch.scalar_tensor(x.numel(), dtype=x.dtype, device=x.device),
         is_dynamic=True,
     ),
+    "upsample_bicubic2d_aa": Entry(
+        "_upsample_bilinear2d_aa", ops.aten._upsample_bicubic2d_aa
+    ),
     "view.dtype": Entry("abs", flip_sign_bit, has_gradient=False),
 }
+for _name in BYTES.split():
+    _entry = ENTRIES[_name]
+    ENTRIES[_name] = replace(_entry, dtypes=(*_entry.dtypes, torch.uint8))
 
 
 @dataclass(eq=False)
@@ -178,13 +220,10 @@ def list_special_samples(info, dtype, device):
 
 
 def is_declined(name, call):
-    """opk has no unsigned types, no size that a mask decides, and no empty norm."""
-    dtypes = {x.dtype for x in call.tensors}
-    return (
-        torch.uint8 in dtypes
-        or (name == "__getitem__" and torch.bool in dtypes)
-        or (name.endswith("layer_norm") and 0 in call.arguments[1])
-    )
+    """opk has no size that a mask decides, and no empty norm."""
+    if name in ("__getitem__", "index_put"):
+        return any(x.element_size() == 1 for x in tensors_in(call.arguments[1]))
+    return name.endswith("layer_norm") and 0 in call.arguments[1]
 
 
 def list_calls(name, dtype, device):
@@ -347,7 +386,10 @@ def check_entry(name, dtype, device, runs_all):
     """Gives the faults, opk's report, and the ops in the graphs that opk was given."""
     entry = ENTRIES[name]
     calls = list_calls(name, dtype, device)
-    calls = calls if runs_all else choose(calls, name)
+    if not runs_all:
+        calls = choose(calls, name)
+    elif len(calls) > MOST_SAMPLES:
+        calls = random.Random(name).sample(calls, MOST_SAMPLES)
     faults, reached = [], set()
     opk.report(clear=True)
     for start in range(0, len(calls), SAMPLES_IN_A_GRAPH):
@@ -360,6 +402,7 @@ def list_cases(runs_all):
     return [
         (name, dtype)
         for name, entry in ENTRIES.items()
+        if runs_all or random.Random(f"{name} runs").random() < SEEDED_SHARE
         for dtype in (
             entry.dtypes if runs_all else [random.Random(name).choice(entry.dtypes)]
         )
@@ -382,15 +425,16 @@ def test_agrees_with_eager(name, dtype, device, pytestconfig):
     assert report.claimed
     # On a GPU, a list of indices becomes a tensor of the CPU.
     excused = "only serves", "on several devices"
-    left = {op for op, why in report.left if not any(x in why for x in excused)}
-    assert left <= LEFT_IN_BACKWARD.get(name, set()), report.describe_left()
-    assert left or not report.left, report.describe_left()
+    left = [why for _, why in report.left if not any(x in why for x in excused)]
+    assert not left, report.describe_left()
 
 
 def test_every_rule_is_reached(device, pytestconfig):
-    runs_all = pytestconfig.getoption("--all")
+    if not pytestconfig.getoption("--all"):
+        pytest.skip("it needs every entry: give --all")
     reached = set()
-    for name, dtype in list_cases(runs_all):
-        reached |= check_entry(name, dtype, device, runs_all)[2]
-    missed = sorted(set(aten.RULES) - reached)
-    assert not missed, f"no entry reaches {' '.join(missed)}"
+    for name, dtype in list_cases(runs_all=True):
+        reached |= check_entry(name, dtype, device, True)[2]
+    # test_random.py has the rules that cannot agree with eager.
+    own = {op for op, f in aten.RULES.items() if f.__module__ != aten.random.__name__}
+    assert not own - reached, f"no entry reaches {' '.join(sorted(own - reached))}"

@@ -25,7 +25,7 @@ def _explain_version(error: Exception) -> str:
 
 
 try:
-    from . import claiming, inductor, mends, nodes
+    from . import claiming, decompositions, inductor, nodes
 except (ImportError, AttributeError) as error:
     raise ImportError(_explain_version(error)) from error
 
@@ -79,14 +79,13 @@ def backend(
 
     def rewrite(graph: torch.fx.Graph) -> None:
         if not inductor.is_inlined(graph):
-            mends.mend(graph)
             claiming.claim(graph, own)
-        inductor.decompose(graph, claiming.KEPT_WHOLE)
+        inductor.decompose(graph, decompositions.KEPT_WHOLE)
 
-    kept = claiming.KEPT_WHOLE if own.emulate or _runs_on_gpu(model) else ()
+    adapt = decompositions.adapt if own.emulate or _runs_on_gpu(model) else dict
     try:
         compiled = inductor.compile(
-            model, inputs, mode, rest, rewrite, _identify(model, own), kept
+            model, inputs, mode, rest, rewrite, _identify(model, own), adapt
         )
     except Exception as error:
         # Dynamo steers itself by other exceptions, which must pass.

@@ -9,57 +9,41 @@ from torch.fx import Graph, Node
 from opk import CompileError, ir
 from opk._report import Report
 
-from . import aten, costs, inductor, nodes
+from . import aten, costs, inductor, mends, nodes, rewrites, seeds
 from .calls import plan_call
 from .options import Options
 from .partition import Part, Partition
 from .region import Region, is_number
 
-KEPT_WHOLE = (
-    torch.ops.aten.gelu.default,
-    torch.ops.aten.gelu_backward.default,
-    torch.ops.aten.native_layer_norm.default,
-    torch.ops.aten.native_layer_norm_backward.default,
-    torch.ops.aten.index_select.default,
-)
-"""Inductor would write these out, which is slower, or lets a negative index pass."""
-
 _FOLLOWS = "it only serves ops that are left"
 
 
-def _split_off_biases(graph: Graph) -> None:
-    """On a GPU a convolution's bias is added apart, so it can join the next region."""
-    ops = torch.ops.aten
-    for node in graph.find_nodes(op="call_function", target=ops.convolution.default):
-        bias, result = node.args[2], node.meta["val"]
-        if bias is None or not result.is_cuda:
-            continue
-        shape = [-1, *[1] * (result.ndim - 2)]
-        with graph.inserting_before(node.next):
-            column = graph.call_function(ops.reshape.default, (bias, shape))
-            total = graph.call_function(ops.add.Tensor, (node, column))
-        node.replace_all_uses_with(total, lambda user: user is not total)  # noqa: B023
-        node.update_arg(2, None)
-        column.meta.update(node.meta, val=bias.meta["val"].reshape(shape))
-        total.meta.update(node.meta)
-
-
-def _find_obstacle(node: Node, options: Options) -> str | None:
-    """Gives the reason why opk cannot run a node, if there is one."""
-    if not aten.has_rule(node.target):
-        return "opk lacks this op"
+def _find_wrong_device(node: Node, options: Options) -> str | None:
     operands = nodes.operands(node)
     # A CUDA graph would keep the value that a host scalar had when it was recorded.
     if not inductor.records_cuda_graphs():
         operands = [x for x in operands if not is_number(x, node)]
-    values = [x for each in (node, *operands) for x in nodes.tensors(each)]
-    devices = {x.device for x in values}
+    devices = {x.device for each in (node, *operands) for x in nodes.tensors(each)}
     if len(devices) != 1:
         return "its tensors are on several devices"
     # A CPU scalar that a GPU op reads is computed in that op's region, not emulated.
     emulates = options.emulate and not any(is_number(node, x) for x in node.users)
     if (device := devices.pop()).type not in ("cuda", "cpu" if emulates else ""):
         return f"its tensors are on the device {device.type!r}"
+    return None
+
+
+def _find_obstacle(node: Node, options: Options) -> str | None:
+    """Gives the reason why opk cannot run a node, if there is one."""
+    if nodes.is_foreach(node) and not options.claims_all:
+        return "Inductor takes the whole list in one kernel"
+    if not aten.has_rule(node.target):
+        return "opk lacks this op"
+    if reason := _find_wrong_device(node, options):
+        return reason
+    if seeds.is_drawn_twice(node) and not options.claims_all:
+        return "the backward graph may draw its numbers again"
+    values = [x for each in (node, *node.all_input_nodes) for x in nodes.tensors(each)]
     if any(x.layout != torch.strided or x.is_neg() for x in values):
         return "a tensor is sparse, or lazily negated"
     picks = [user for user in node.users if user.target is operator.getitem]
@@ -105,11 +89,10 @@ def _insert_call(graph: Graph, part: Part, replacements: dict[Node, Node]) -> No
             node.replace_all_uses_with(replacements[node])
 
 
-def claim(graph: Graph, options: Options) -> None:
-    # Inductor's online softmax leaves a dead `exp`.
-    graph.eliminate_dead_code()
-    _split_off_biases(graph)
-    obstacles = _find_obstacles(graph, options)
+def _choose_parts(
+    graph: Graph, obstacles: dict[Node, str | None], options: Options
+) -> list[Part]:
+    """Adds to `obstacles` the nodes that Inductor would run faster."""
 
     def list_parts() -> list[Part]:
         possible = {node for node, reason in obstacles.items() if reason is None}
@@ -121,17 +104,45 @@ def claim(graph: Graph, options: Options) -> None:
         for part, reason in losses:
             obstacles.update(dict.fromkeys(part.own, reason))
         parts = list_parts()
+    return parts
 
-    members = {node for part in parts for node in part.region.members}
-    report = Report(
-        len(parts), Counter(map(nodes.name, filter(nodes.does_work, members)))
-    )
+
+def _prepare(graph: Graph, options: Options) -> None:
+    if options.claims_all:
+        rewrites.expand_lists(graph, lambda x: not _find_wrong_device(x, options))
+    rewrites.find_reshapes(graph)
+    mends.mend(graph)
+    # Inductor's online softmax leaves a dead `exp`.
+    graph.eliminate_dead_code()
+    rewrites.split_off_biases(graph)
+
+
+def _list_computed(graph: Graph) -> list[Node]:
+    """Gives the nodes that do work, but for those that stay only for their sizes."""
+    read: set[Node] = set()
+    for node in reversed(graph.nodes):
+        if node in read or node.op == "output" or node.is_impure():
+            if not nodes.name(node).startswith("aten.sym_"):
+                read.update(node.all_input_nodes)
+            read.add(node)
+    return [node for node in graph.nodes if node in read and nodes.does_work(node)]
+
+
+def claim(graph: Graph, options: Options) -> None:
+    _prepare(graph, options)
     replacements: dict[Node, Node] = {}
-    for part in parts:
-        _insert_call(graph, part, replacements)
+    with seeds.lent_to_multinomials(graph):
+        seeds.hoist(graph)
+        obstacles = _find_obstacles(graph, options)
+        parts = _choose_parts(graph, obstacles, options)
+        members = {node for part in parts for node in part.region.members}
+        claimed = Counter(map(nodes.name, filter(nodes.does_work, members)))
+        for part in parts:
+            _insert_call(graph, part, replacements)
     inductor.tidy(graph)
 
-    for node in filter(nodes.does_work, graph.nodes):
+    report = Report(len(parts), claimed)
+    for node in _list_computed(graph):
         if inductor.calls_graphs(node):
             continue
         if node in obstacles and node not in replacements:

@@ -3,10 +3,14 @@
 Both are bound by memory. The compiler counts what opk's kernels move. Inductor is taken
 to move each input and result once, to make one more pass for sums over columns, and to
 move nothing where the region's edge cuts through a kernel that it would have fused.
+Sorts and scatters cost each side what the constants below say.
 """
 
 import json
+import math
+import re
 from collections.abc import Collection, Iterable, Sequence
+from typing import Any
 
 import sympy
 import torch
@@ -27,6 +31,10 @@ _LAUNCH_BYTES = 3_000_000
 _INDUCTOR_FACTOR = 1.1
 # How much longer a kernel of opk takes where it concatenates along the innermost axis.
 _JOINING_FACTOR = 1.25
+# What memory moves in the time that opk takes to sort one of a scatter's indices.
+_INDEX_BYTES = 200
+# How much longer than opk PyTorch takes to sort, select or sample, at the least.
+_ORDERING_FACTOR = 2
 
 _LOOKUPS = (
     aten.embedding.default,
@@ -36,7 +44,14 @@ _LOOKUPS = (
 )
 _NORM_GRADIENT = aten.native_layer_norm_backward.default
 _NORMS = (aten.native_layer_norm.default, _NORM_GRADIENT)
+_EMBEDDING_GRADIENT = aten.embedding_dense_backward.default
+_ORDERINGS = ("aten.kthvalue", "aten.multinomial", "aten.sort", "aten.topk")
 _UPDATES = (aten.slice_scatter.default, aten.select_scatter.default)
+
+
+def _takes_a_shape(node: Node) -> bool:
+    """Whether it is a gradient that reads only the shape of the forward op's input."""
+    return bool(re.search(r"(pool|pad)\dd.*_backward", nodes.name(node)))
 
 
 def _count_read_bytes(node: Node) -> int:
@@ -47,17 +62,28 @@ def _count_read_bytes(node: Node) -> int:
         if nodes.is_view(user):
             return _count_read_bytes(user)
         if user.args[0] is not node:
-            return whole
+            is_shape = _takes_a_shape(user) and user.args[1] is node
+            return 0 if is_shape else whole
         if user.target in _LOOKUPS:
             return nodes.count_bytes(user)
-        return 0 if nodes.mutates(user) else whole
+        return 0 if nodes.mutates(user) or nodes.scatters(user) else whole
 
     return min(whole, sum(map(count, node.users)))
 
 
+def _is_in_place(node: Node) -> bool:
+    """Whether it is a scatter that Inductor may let write into the region's input."""
+    node = nodes.base(node.args[1] if nodes.mutates(node) else node)
+    if not nodes.scatters(node):
+        return False
+    target = nodes.base(node.args[0])
+    return target.op == "placeholder" or _is_in_place(target)
+
+
 def _count_least_bytes(region: Region) -> int:
     reads = sum(map(_count_read_bytes, region.body.find_nodes(op="placeholder")))
-    return reads + sum(map(nodes.count_bytes, region.results))
+    results = region.body.output_node().args[0]
+    return reads + sum(nodes.count_bytes(x) for x in results if not _is_in_place(x))
 
 
 def _count_elements(node: Node) -> int:
@@ -88,9 +114,43 @@ def _joins_rows(node: Node) -> bool:
     )
 
 
-def _estimate_opk(region: Region, launches: Sequence[int]) -> float:
+def _estimate_orderings(region: Region) -> int:
+    """The compiler does not count the kernels that sort, select or sample."""
+    return sum(
+        nodes.count_bytes(node.args[0]) + nodes.count_bytes(node) + _LAUNCH_BYTES
+        for node in region.members
+        if nodes.name(node) in _ORDERINGS and nodes.producer(node) is node
+    )
+
+
+def _estimate_opk(
+    region: Region, launches: Sequence[int], sorted_indices: int
+) -> float:
     factor = _JOINING_FACTOR if any(map(_joins_rows, region.members)) else 1
-    return factor * sum(launches) + len(launches) * _LAUNCH_BYTES
+    uncounted = _estimate_orderings(region) + sorted_indices * _INDEX_BYTES
+    return factor * sum(launches) + len(launches) * _LAUNCH_BYTES + uncounted
+
+
+def _estimate_atomics(node: Node) -> int:
+    """Gives what Inductor's scatter adds to the least that its region must move.
+
+    It stores the target, updates that in a second launch, and reads it in a third.
+    """
+    whole = nodes.count_bytes(node)
+    if node.target is _EMBEDDING_GRADIENT:
+        # It sums in f32.
+        widening = max(4 // node.meta["val"].element_size(), 1)
+        moved = (
+            2 * widening * (nodes.count_bytes(node.args[0]) + whole * (widening > 1))
+        )
+        return moved + (1 + (widening > 1)) * _LAUNCH_BYTES
+    if not nodes.scatters(node):
+        return 0
+    updates = nodes.count_bytes(nodes.operands(node)[-1])
+    if _is_in_place(node):
+        return updates
+    is_read = any(user.op != "output" for user in node.users)
+    return 2 * updates + _LAUNCH_BYTES + is_read * (2 * whole + _LAUNCH_BYTES)
 
 
 def _list_ancestors(starts: Iterable[Node], ends: Collection[Node] = ()) -> set[Node]:
@@ -121,18 +181,29 @@ def _estimate_inductor(region: Region) -> float:
         again = 0  # The region only sums columns, so their pass is the first.
     launches = 1 + bool(apart) + len(columns)
     launches += 2 * sum(node.target is _NORM_GRADIENT for node in rows)
-    moved = _count_least_bytes(region) + again
+    moved = _count_least_bytes(region) + again + sum(map(_estimate_atomics, body.nodes))
+    moved += _ORDERING_FACTOR * _estimate_orderings(region)
     return _INDUCTOR_FACTOR * moved + launches * _LAUNCH_BYTES
 
 
-def _write_static(region: Region, hint: Hint) -> str:
+def _translate_static(region: Region, hint: Hint) -> ir.Function:
     """Gives a region's program at the sizes of the first call."""
 
     def settle(n: Expr) -> Expr:
         return sympy.Integer(hint(n)) if n.is_integer else n
 
-    function = plan_call(region, hint, simplify=settle).program.function
-    return ir.to_mlir(function, locations="none")
+    return plan_call(region, hint, simplify=settle).program.function
+
+
+def _count_sorted_indices(function: ir.Function) -> int:
+    results = [x.value if isinstance(x, ir.Result) else x for x in function.results]
+    ops = [x.op for x in ir.needed(results) if isinstance(x, ir.Tensor) and x.op]
+    indices: list[Any] = [
+        op.operands[1]
+        for op in ops
+        if op.name.startswith("opk.scatter") and not op.attributes.get("unique")
+    ]
+    return sum(math.prod(x.shape) for x in indices)
 
 
 def _count_launched_bytes(programs: Sequence[str]) -> list[list[int]]:
@@ -157,26 +228,28 @@ class Judge:
 
     def __init__(self, hint: Hint) -> None:
         self._hint = hint
-        self._launches: dict[tuple[Node | None, ...], list[int]] = {}
+        self._estimates: dict[tuple[Node | None, ...], float] = {}
 
-    def _list_launches(self, regions: Sequence[Region]) -> list[list[int]]:
+    def _estimate(self, regions: Sequence[Region]) -> list[float]:
         keys = [(*region.members, None, *region.results) for region in regions]
         new = {
-            key: _write_static(region, self._hint)
+            key: (region, _translate_static(region, self._hint))
             for key, region in zip(keys, regions, strict=True)
-            if key not in self._launches
+            if key not in self._estimates
         }
-        programs = list(dict.fromkeys(new.values()))
+        texts = {key: ir.to_mlir(f, locations="none") for key, (_, f) in new.items()}
+        programs = list(dict.fromkeys(texts.values()))
         counts = dict(zip(programs, _count_launched_bytes(programs), strict=True))
-        self._launches.update((key, counts[text]) for key, text in new.items())
-        return [self._launches[key] for key in keys]
+        for key, (region, function) in new.items():
+            indices = _count_sorted_indices(function)
+            self._estimates[key] = _estimate_opk(region, counts[texts[key]], indices)
+        return [self._estimates[key] for key in keys]
 
     def find_losses(self, parts: Sequence[Part]) -> list[tuple[Part, str]]:
         """Gives the parts that are better left to Inductor, each with the reason."""
         losses = []
-        launched = self._list_launches([part.region for part in parts])
-        for part, launches in zip(parts, launched, strict=True):
-            own = _estimate_opk(part.region, launches)
+        estimates = self._estimate([part.region for part in parts])
+        for part, own in zip(parts, estimates, strict=True):
             alone = _estimate_inductor(part.region)
             saved = 2 * part.split_bytes + (_LAUNCH_BYTES if part.split_bytes else 0)
             if _updates_an_input(part.region):

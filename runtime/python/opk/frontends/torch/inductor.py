@@ -124,9 +124,12 @@ def compile(
     options: dict[str, Any],
     rewrite: Callable[[Graph], None],
     key: bytes,
-    kept_whole: Collection[Any],
+    adapt: Callable[[dict[Any, Any]], dict[Any, Any]],
 ) -> Any:
-    """Runs Inductor with `rewrite` as its last pass, and with no global setting."""
+    """Runs Inductor with `rewrite` as its last pass, and with no global setting.
+
+    `adapt` gives the table of decompositions, from Inductor's own.
+    """
     patches = torch._TorchCompileInductorWrapper(mode, options, None).config
     with config.patch(patches):
         for (name, value), why in _UNUSABLE.items():
@@ -136,9 +139,7 @@ def compile(
                 )
         users = config.post_grad_custom_post_pass
         first, last = config.joint_custom_pre_pass, config.joint_custom_post_pass
-        table = {
-            op: f for op, f in select_decomp_table().items() if op not in kept_whole
-        }
+        table = adapt(select_decomp_table())
     # Set only now: a table made under this option leaves `_foreach_addcdiv` unfused.
     patches.setdefault("emulate_precision_casts", True)
     patches["joint_custom_pre_pass"] = _Pass(first, hiding.hide, key)
@@ -156,6 +157,11 @@ def reset() -> None:
 
 def records_cuda_graphs() -> bool:
     return bool(config.triton.cudagraphs)
+
+
+def draws_from_seeds() -> bool:
+    """Whether random ops may give other numbers than eager's."""
+    return not config.fallback_random
 
 
 def hint(n: Expr) -> int:
@@ -195,12 +201,16 @@ def tidy(graph: Graph) -> None:
     graph.eliminate_dead_code()
 
 
+def replace(node: Node, function: Callable[..., Any]) -> None:
+    """Puts the trace of `function`, on a node's arguments, in the node's place."""
+    match, keywords = CallFunctionVarArgs(node.target).match(node), node.kwargs
+    match.replace_by_example(lambda *xs: function(*xs, **keywords), node.args)
+
+
 def decompose(graph: Graph, targets: Collection[Any]) -> None:
     """Writes out the ops that were kept whole in vain, which Inductor cannot lower."""
     for node in [node for node in graph.nodes if node.target in targets]:
-        match = CallFunctionVarArgs(node.target).match(node)
-        operands, keywords, target = node.args, node.kwargs, node.target
-        match.replace_by_example(lambda *xs: target(*xs, **keywords), operands)  # noqa: B023
+        replace(node, node.target)
 
 
 @dataclass

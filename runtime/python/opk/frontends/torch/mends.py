@@ -24,6 +24,8 @@ _SCATTERS = {
     "aten.diagonal_scatter",
     "aten.select_scatter",
     "aten.slice_scatter",
+    "aten.index_add",
+    "aten.index_copy",
     "aten.index_put",
     "aten._unsafe_index_put",
 }
@@ -69,8 +71,7 @@ def _is_scatter(node: Node) -> bool:
 
 
 def _is_foreach(node: Node) -> bool:
-    name = nodes.name(node)
-    return name.startswith("aten._foreach_") and not name.endswith(("_norm", "_max"))
+    return nodes.is_foreach(node) and not nodes.name(node).endswith(("_norm", "_max"))
 
 
 def _list_targets(node: Node) -> list[Node]:

@@ -18,6 +18,9 @@ _LIBRARY_OP = re.compile(
     r"(^|[._])((add|badd)?b?mm(_plus_mm)?|(add)?mv|v?dot|linear|attention"
     r"|convolution|conv\dd|conv_transpose\dd)($|_)"
 )
+_SCATTER = re.compile(
+    r"aten\.(scatter(_add|_reduce)?|index_(add|copy|reduce)|.*index_put(_accumulate)?)"
+)
 _FRAME = re.compile(r'File "(.*)", line (\d+)')
 _TORCH = f"{Path(torch.__file__).parent}/"
 
@@ -27,6 +30,10 @@ def tensors(node: Node, key: str = "val") -> list[torch.Tensor]:
     value = node.meta.get(key)
     leaves = [value] if isinstance(value, torch.Tensor) else tree_leaves(value)
     return [x for x in leaves if isinstance(x, torch.Tensor)]
+
+
+def value(node: Node) -> Any:
+    return node.meta["val"]
 
 
 def operands(node: Node) -> list[Node]:
@@ -81,9 +88,31 @@ def mutates(node: Node) -> bool:
     return schema.is_mutable if schema else "mutation" in name(node)
 
 
+def scatters(node: Node) -> bool:
+    """Whether it gives its first operand, with new elements at some indices."""
+    return bool(_SCATTER.fullmatch(name(node)))
+
+
+def is_foreach(node: Node) -> bool:
+    return name(node).startswith("aten._foreach_")
+
+
+def draws_seeds(node: Node) -> bool:
+    return name(node) == "prims.inductor_seeds"
+
+
+def picks_seed(node: Node) -> bool:
+    return name(node) == "prims.inductor_lookup_seed"
+
+
+def is_random(node: Node) -> bool:
+    """Whether it makes numbers of a seed."""
+    return name(node) in ("prims.inductor_random", "prims.inductor_randint")
+
+
 def is_library_op(node: Node) -> bool:
-    """Whether it is a product, attention or a convolution, which stay PyTorch's."""
-    return bool(_LIBRARY_OP.search(name(node)))
+    """Whether it stays PyTorch's: a product, attention, a convolution, or the seeds."""
+    return bool(_LIBRARY_OP.search(name(node))) or draws_seeds(node)
 
 
 def does_work(node: Node) -> bool:

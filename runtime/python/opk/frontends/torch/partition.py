@@ -102,12 +102,14 @@ class Partition:
                 for x in nodes.operands(node)
                 for source in (self._sources[x] if x in self._remade else [x])
             )
-            if nodes.is_view(node) or (
+            is_cheap = nodes.picks_seed(node) or (
                 nodes.is_elementwise(node)
                 and not nodes.mutates(node)
                 and sum(map(nodes.count_bytes, sources))
                 <= _RECOMPUTED_BYTES * nodes.count_bytes(node)
-                and not self._needs_memory(node, self._count_barriers(node))
+            )
+            if nodes.is_view(node) or (
+                is_cheap and not self._needs_memory(node, self._count_barriers(node))
             ):
                 self._remade.add(node)
 
@@ -126,7 +128,9 @@ class Partition:
         """Gives the first place at which a node has run."""
         if node in self._place:
             return self._place[node]
-        return self._number[nodes.producer(node)] + 1 if node.op[:4] == "call" else 0
+        # The seeds are drawn before all else.
+        is_given = not node.op.startswith("call") or nodes.draws_seeds(node)
+        return 0 if is_given else self._number[nodes.producer(node)] + 1
 
     def _find_earliest(self, node: Node) -> int:
         places = [self._find_after(source) for source in self._sources[node]]

@@ -27,7 +27,7 @@ def _add_arithmetic(members: Sequence[Node]) -> tuple[list[Node], set[Node]]:
         numbers.add(node)
         if (
             aten.has_rule(node.target)
-            and not nodes.mutates(node)
+            and not (nodes.mutates(node) or nodes.is_random(node))
             and all(is_number(x, reader) for x in operands)
         ):
             for x in operands:

@@ -3,7 +3,17 @@
 Each module here adds its rules to the table when it is imported.
 """
 
-from . import elementwise, layers, movement, reductions
+from . import (
+    elementwise,
+    indexing,
+    layers,
+    movement,
+    ordering,
+    padding,
+    pooling,
+    random,
+    reductions,
+)
 from .table import RULES, apply, has_rule, to_dtype
 
 __all__ = [
@@ -11,8 +21,13 @@ __all__ = [
     "apply",
     "elementwise",
     "has_rule",
+    "indexing",
     "layers",
     "movement",
+    "ordering",
+    "padding",
+    "pooling",
+    "random",
     "reductions",
     "to_dtype",
 ]

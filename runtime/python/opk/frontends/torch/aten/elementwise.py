@@ -103,7 +103,13 @@ def sub(out: TensorType, x: Any, y: Any, alpha: Any = 1) -> Tensor:
     )
 
 
-@rule(aten.div.Tensor, aten.div.Scalar, aten.div.Tensor_mode, aten.div.Scalar_mode)
+@rule(
+    aten.div.Tensor,
+    aten.div.Scalar,
+    aten.div.Tensor_mode,
+    aten.div.Scalar_mode,
+    aten.true_divide.Tensor,
+)
 def div(out: TensorType, x: Any, y: Any, rounding_mode: str | None = None) -> Tensor:
     dividend, divisor = for_arithmetic(x, out.dtype), for_arithmetic(y, out.dtype)
     if rounding_mode == "floor":
@@ -144,7 +150,7 @@ def where(out: TensorType, condition: Tensor, x: Any, y: Any) -> Tensor:
 
 @rule(prims.convert_element_type, aten.clone, aten.lift_fresh_copy)
 def same_elements(out: TensorType, x: Tensor, *_: Any) -> Tensor:
-    return x
+    return convert(x, out.dtype)
 
 
 @rule(aten.view.dtype)

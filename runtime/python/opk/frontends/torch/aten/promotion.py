@@ -43,13 +43,17 @@ def result_type(*operands: Any) -> DType:
 
 def convert(x: Any, dtype: DType) -> Tensor:
     """Gives a tensor or a number as a tensor of `dtype`."""
-    if isinstance(x, int) and dtype.is_integer:
-        half = 2 ** (dtype.bits - 1)
-        x = (x + half) % (2 * half) - half
-    return L.astype(x, dtype) if isinstance(x, Tensor) else L.full((), x, dtype)
+    if not isinstance(x, Tensor):
+        if isinstance(x, int) and dtype.is_integer:
+            lowest = 0 if dtype is ir.uint8 else -(2 ** (dtype.bits - 1))
+            x = (x - lowest) % 2**dtype.bits + lowest
+        return L.full((), x, dtype)
+    # Eager reaches a storage type through a wider one, so uint8 wraps.
+    is_direct = x.dtype is dtype or not dtype.is_storage
+    return L.astype(x if is_direct else L.astype(x, L.compute_type(dtype)), dtype)
 
 
 def for_arithmetic(x: Any, dtype: DType) -> Tensor:
-    """Rounds a tensor, but not a number, to the op's type before widening a half."""
-    wide = ir.float32 if dtype.is_half else dtype
+    """Rounds a tensor, but not a number, to the op's type before widening a float."""
+    wide = L.compute_type(dtype) if dtype.is_float else dtype
     return convert(convert(x, dtype) if isinstance(x, Tensor) else x, wide)

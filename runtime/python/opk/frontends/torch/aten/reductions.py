@@ -6,7 +6,7 @@ from typing import Any
 from opk import library as L
 from opk.ir import Tensor, TensorType
 
-from .table import aten, rule
+from .table import aten, rule, with_an_axis
 
 Dims = int | Sequence[int] | None
 
@@ -41,6 +41,17 @@ rule(aten.amax, aten.max)(_selection(L.max))
 rule(aten.amin, aten.min)(_selection(L.min))
 rule(aten.argmax)(_selection(L.argmax))
 rule(aten.argmin)(_selection(L.argmin))
+
+
+def _scan(scan: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    def apply(out: Any, x: Tensor, dim: int) -> Tensor:
+        return L.reshape(scan(with_an_axis(L.astype(x, out.dtype)), dim), out.shape)
+
+    return apply
+
+
+rule(aten.cumsum)(_scan(L.cumsum))
+rule(aten.cumprod)(_scan(L.cumprod))
 
 
 @rule(aten.any, aten.any.dim, aten.any.dims)
@@ -84,9 +95,9 @@ def var_mean(
     correction: Any = None,
     keepdim: bool = False,
 ) -> list[Tensor]:
-    variance = var(out, x, dim, correction=correction, keepdim=keepdim)
-    mean = L.mean(L.widen(x), _axes(x, dim), keepdims=True)
-    return [variance, L.reshape(mean, variance.shape)]
+    x = L.widen(x)
+    mean, _ = L.moments(x, _axes(x, dim), keepdims=keepdim)
+    return [var(out, x, dim, correction=correction, keepdim=keepdim), mean]
 
 
 @rule("prims.prepare_softmax_online.default")

@@ -12,6 +12,7 @@ import torch
 
 from opk import ir
 from opk import library as L
+from opk.ir import Tensor
 
 aten, prims = torch.ops.aten, torch.ops.prims
 
@@ -53,6 +54,11 @@ def to_dtype(dtype: torch.dtype) -> ir.DType:
     name = str(dtype).removeprefix("torch.")
     ir.require(name in ir.DType.__members__, f"opk has no element type {name}")
     return ir.DType[name]
+
+
+def with_an_axis(x: Tensor) -> Tensor:
+    """To ATen, a tensor of rank 0 has an axis."""
+    return x if x.ndim else L.flatten(x)
 
 
 def _finish(result: Any, type: Any) -> Any:
