@@ -119,7 +119,9 @@ from .elementwise import (
     trunc,
     where,
 )
+from .grid_sampling import grid_sample
 from .indexing import (
+    entries_shape,
     gather_along,
     gather_nd,
     positions,
@@ -139,6 +141,7 @@ from .losses import (
     nll_loss_with_total,
 )
 from .manipulation import (
+    along,
     expand_dims,
     flatten,
     moveaxis,
@@ -279,6 +282,7 @@ __all__ = [
     "adaptive_max_pool_with_indices",
     "add",
     "all",
+    "along",
     "any",
     "arange",
     "argmax",
@@ -329,6 +333,7 @@ __all__ = [
     "dropout_with_mask",
     "elu",
     "embedding_grad",
+    "entries_shape",
     "equal",
     "erf",
     "erfc",
@@ -354,6 +359,7 @@ __all__ = [
     "get_slice",
     "greater",
     "greater_equal",
+    "grid_sample",
     "group_norm",
     "group_norm_with_statistics",
     "hard_sigmoid",

@@ -107,9 +107,11 @@ def shape_across(x: Tensor, axis: int) -> list[Size]:
 
 
 def take_along_axis(
-    x: Tensor, indices: Tensor, axis: int = -1, *, wraps: bool = True
+    x: Tensor, indices: Tensor, axis: int | None = -1, *, wraps: bool = True
 ) -> Tensor:
-    """On the other axes, x and the indices broadcast."""
+    """On the other axes, x and the indices broadcast. With None, x is flattened."""
+    if axis is None:
+        x, axis = flatten(x), 0
     require(x.ndim == indices.ndim, f"the indices need the rank of {x.shape}")
     axis = normalize_axis(axis, x.ndim)
     lines = broadcast_shapes(shape_across(x, axis), shape_across(indices, axis))

@@ -129,6 +129,12 @@ def nll_loss_grad(
     return astype(e.where(is_label, slopes, 0), x.dtype)
 
 
+def _surprises(x: Tensor, weight: Tensor | None, axis: int) -> Tensor:
+    """Gives the loss that each class would have as the label."""
+    y = e.negative(r.log_softmax(x, axis))
+    return y if weight is None else e.multiply(y, along(weight, x, axis))
+
+
 def cross_entropy(
     x: Tensor,
     target: Tensor,
@@ -143,18 +149,20 @@ def cross_entropy(
     axis, wide, smoothing = _class_axis(x, axis), widen(x), label_smoothing
     if isinstance(smoothing, int | float):
         require(0 <= smoothing <= 1, f"the smoothing {smoothing} is not from 0 to 1")
-    normalizer = r.logsumexp(wide, axis, keepdims=True)
-    surprises = e.subtract(normalizer, wide)
-    if weight is not None:
-        surprises = e.multiply(surprises, along(weight, wide, axis))
     if target.dtype.is_float:
         chances = require_shape(astype(target, wide.dtype), x.shape)
+        surprises = _surprises(wide, weight, axis)
         losses = r.sum(e.multiply(surprises, chances), axis, keepdims=True)
         weights, counts = full_like(losses, 1), full_like(losses, True, ir.bool_)
     else:
         labels = _Labels(wide, target, weight, ignore_index, axis)
-        weights, counts = labels.weights, labels.counts
-        losses = e.multiply(e.subtract(normalizer, widen(labels.pick(x))), weights)
+        weights, counts, picked = labels.weights, labels.counts, widen(labels.pick(x))
+        # Subtracted after the sum, a large logit would cancel the loss's digits.
+        shift = e.where(e.isfinite(picked), picked, 0)
+        wide = e.subtract(wide, shift)
+        total = r.logsumexp(wide, axis, keepdims=True)
+        losses = e.multiply(e.subtract(total, e.subtract(picked, shift)), weights)
+        surprises = _surprises(wide, weight, axis)
     if smoothing != 0:
         share = as_tensor(smoothing, wide.dtype)
         spread = e.multiply(r.mean(surprises, axis, keepdims=True), share)

@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from opk import ir
@@ -12,13 +12,13 @@ from opk.ir.extents import is_size, minimum, product
 
 from . import elementwise as e
 from . import reductions as r
-from .arithmetic import clip, logical_or
+from .arithmetic import logical_or
 from .creation import Operand, arange, full
 from .dtypes import astype, compute_type, require_arithmetic, require_float, widen
-from .indexing import positions
 from .manipulation import expand_dims, reshape, squeeze
 from .padding import pad, windows, windows_grad
 from .shapes import Shape, expand, normalize_axes
+from .slicing import get_slice
 
 
 class _Slide(NamedTuple):
@@ -89,19 +89,10 @@ class Pool:
         widths = self._widths(len(shape))
         padded = pad(full(shape, 0, dy.dtype), widths)
         dx = windows_grad(padded, dy, axes, sizes, strides, dilations)
-        return pad(dx, [(-low, -high) for low, high in widths])
-
-    def indices(self, shape: Shape) -> Tensor:
-        """Gives the windows of each element's row-major index over the pooled axes.
-
-        They broadcast to the windows of the shape. Padding has the greatest integer.
-        """
-        axes = [s.axis for s in self.slides(len(shape))]
-        plane = [n if axis in axes else 1 for axis, n in enumerate(shape)]
-        count = product(plane)
-        dtype = ir.int32 if is_size(2**31 - 1 - count) else ir.int64
-        indices = reshape(arange(0, count, 1, dtype), plane)
-        return self.windows(indices, ir.finite_range(dtype)[1])
+        inside = (
+            slice(low, low + n) for n, (low, _) in zip(shape, widths, strict=True)
+        )
+        return ir.assume_shape(get_slice(dx, dict(enumerate(inside))), shape)
 
 
 def lowest(dtype: DType) -> float:
@@ -124,54 +115,101 @@ def max_pool(x: Tensor, pool: Pool) -> Tensor:
     return r.max(pool.windows(x, lowest(x.dtype)), pool.within)
 
 
+def _progression(
+    first: Size, step: Size, count: Size, after: int, dtype: DType
+) -> Tensor:
+    """Gives `count` integers along an axis that has `after` more behind it."""
+    values = ir.assume_shape(arange(first, first + count * step, step, dtype), [count])
+    return expand_dims(values, range(-after, 0))
+
+
+def _index_type(shape: Shape, pool: Pool) -> DType:
+    """Holds any row-major index over the pooled axes, with their padding."""
+    slides = pool.slides(len(shape))
+    count = product(shape[s.axis] + s.low + s.high + s.overhang for s in slides)
+    return ir.int32 if is_size(2**30 - count) else ir.int64
+
+
+def _strides(shape: Shape, pool: Pool) -> list[Size]:
+    """Gives each pooled axis's stride in a row-major index over them all."""
+    axes = [s.axis for s in pool.slides(len(shape))]
+    return [product(shape[i] for i in axes if i > axis) for axis in axes]
+
+
+def _winners(x: Tensor, pool: Pool) -> tuple[Tensor, list[Tensor], list[Tensor]]:
+    """Gives the maxima, and on each axis their windows' starts and places in them."""
+    dtype = _index_type(x.shape, pool)
+    labels = reshape(arange(0, product(pool.sizes), 1, dtype), pool.sizes)
+    y, label = first_maximum(pool.windows(x, lowest(x.dtype)), labels, pool.within)
+    starts, places = [], []
+    for i, s in enumerate(pool.slides(x.ndim)):
+        place = e.fmod(e.divide(label, product(pool.sizes[i + 1 :])), s.size)
+        start = _progression(
+            -s.low, s.stride, y.shape[s.axis], x.ndim - s.axis - 1, dtype
+        )
+        if s.low != 0:
+            # Where the padding wins, all tie, so the first real element will do.
+            first = e.subtract(s.dilation - 1, start)
+            first = first if s.dilation == 1 else e.divide(first, s.dilation)
+            place = e.maximum(place, first)
+        starts.append(start)
+        places.append(place)
+    return y, starts, places
+
+
+def _dot(tensors: Sequence[Tensor], factors: Sequence[Size]) -> Tensor:
+    return functools.reduce(e.add, map(e.multiply, tensors, factors))
+
+
 def max_pool_with_indices(x: Tensor, pool: Pool) -> tuple[Tensor, Tensor]:
     """Gives also each first maximum's row-major index over the pooled axes."""
-    candidates = pool.windows(x, lowest(x.dtype))
-    y, indices = first_maximum(candidates, pool.indices(x.shape), pool.within)
-    return y, astype(indices, ir.int64)
+    y, starts, places = _winners(x, pool)
+    coordinates = [
+        e.add(start, e.multiply(place, s.dilation))
+        for start, place, s in zip(starts, places, pool.slides(x.ndim), strict=True)
+    ]
+    return y, astype(_dot(coordinates, _strides(x.shape, pool)), ir.int64)
 
 
 def max_pool_with_offsets(x: Tensor, pool: Pool) -> tuple[Tensor, Tensor]:
     """Gives also each first maximum's row-major index in its window, as int32."""
-    indices = pool.indices(x.shape)
-    is_inside = e.less(indices, ir.finite_range(indices.dtype)[1])
-    offsets = reshape(arange(0, product(pool.sizes), 1, ir.int32), pool.sizes)
-    offsets = e.where(is_inside, offsets, ir.finite_range(ir.int32)[1])
-    return first_maximum(pool.windows(x, lowest(x.dtype)), offsets, pool.within)
+    y, _, places = _winners(x, pool)
+    strides = [product(pool.sizes[i + 1 :]) for i in range(len(places))]
+    return y, astype(_dot(places, strides), ir.int32)
 
 
 def max_pool_grad(shape: Shape, dy: Tensor, indices: Tensor, pool: Pool) -> Tensor:
     """`shape` is the input's, and the indices are those of `max_pool_with_indices`."""
     require_float(dy)
-    candidates = pool.indices(shape)
-    winners = expand_dims(astype(indices, candidates.dtype), pool.within)
-    shares = e.where(e.equal(candidates, winners), expand_dims(dy, pool.within), 0)
-    return pool.windows_grad(shape, shares)
+    dtype, count = _index_type(shape, pool), len(pool.sizes)
+    # The index of each element of each window. In the padding it may be a real
+    # element's, but the padding's gradient is cropped.
+    terms = []
+    for i, (s, stride) in enumerate(
+        zip(pool.slides(dy.ndim), _strides(shape, pool), strict=True)
+    ):
+        after = dy.ndim - s.axis - 1 + count
+        terms += [
+            _progression(
+                -s.low * stride, s.stride * stride, dy.shape[s.axis], after, dtype
+            ),
+            _progression(0, s.dilation * stride, s.size, count - i - 1, dtype),
+        ]
+    winners = expand_dims(astype(indices, dtype), pool.within)
+    wins = e.equal(functools.reduce(e.add, terms), winners)
+    return pool.windows_grad(shape, e.where(wins, expand_dims(dy, pool.within), 0))
 
 
-def _count(y: Tensor, n: Size, slide: _Slide, with_padding: bool) -> Operand:
-    """Gives how many elements each window averages, along one axis."""
-    begin, end = (-slide.low, n + slide.high) if with_padding else (0, n)
-    if begin == -slide.low and is_size(end - n - slide.high - slide.overhang):
-        return slide.size
-    starts = e.subtract(e.multiply(positions(y, slide.axis), slide.stride), slide.low)
-
-    def count_before(bound: Size) -> Tensor:
-        reach = e.subtract(bound + slide.dilation - 1, starts)
-        return clip(e.divide(reach, slide.dilation), 0, slide.size)
-
-    return e.subtract(count_before(end), count_before(begin))
-
-
-def _averaged(
-    y: Tensor, shape: Shape, pool: Pool, with_padding: bool, divisor: Number | None
-) -> Tensor:
-    if divisor is not None:
-        require(divisor != 0, "the divisor must not be 0")
-        return e.divide(y, divisor)
-    counts = (_count(y, shape[s.axis], s, with_padding) for s in pool.slides(y.ndim))
-    total = functools.reduce(e.multiply, counts, full((), 1, ir.int64))
-    return e.divide(y, astype(total, y.dtype))
+def _divisor(shape: Shape, pool: Pool, with_padding: bool, dtype: DType) -> Operand:
+    """Gives how many elements each window averages."""
+    slides = pool.slides(len(shape))
+    if all(s.overhang == 0 and (with_padding or s.low == s.high == 0) for s in slides):
+        return product(pool.sizes)
+    if with_padding:
+        extra = {s.axis: s.low + s.high for s in slides}
+        shape = [n + extra.get(axis, 0) for axis, n in enumerate(shape)]
+        pool = replace(pool, pads=[(0, s.overhang) for s in slides], ceil_mode=False)
+    return r.sum(pool.windows(full(shape, 1, dtype)), pool.within)
 
 
 def avg_pool(
@@ -184,7 +222,9 @@ def avg_pool(
     """The overhang of `ceil_mode` never counts. `divisor` replaces the count."""
     require_float(x)
     sums = r.sum(pool.windows(x), pool.within, dtype=compute_type(x.dtype))
-    return astype(_averaged(sums, x.shape, pool, count_include_pad, divisor), x.dtype)
+    require(divisor != 0, "the divisor must not be 0")
+    count = divisor or _divisor(x.shape, pool, count_include_pad, sums.dtype)
+    return astype(e.divide(sums, count), x.dtype)
 
 
 def avg_pool_grad(
@@ -197,8 +237,11 @@ def avg_pool_grad(
 ) -> Tensor:
     """`shape` is the input's."""
     require_float(dy)
-    shares = _averaged(widen(dy), shape, pool, count_include_pad, divisor)
-    shares = expand(expand_dims(shares, pool.within), pool.sizes)
+    require(divisor != 0, "the divisor must not be 0")
+    wide, axes = widen(dy), [s.axis for s in pool.slides(dy.ndim)]
+    plane = [n if axis in axes else 1 for axis, n in enumerate(shape)]
+    count = divisor or _divisor(plane, pool, count_include_pad, wide.dtype)
+    shares = expand(expand_dims(e.divide(wide, count), pool.within), pool.sizes)
     return astype(pool.windows_grad(shape, shares), dy.dtype)
 
 

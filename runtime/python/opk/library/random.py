@@ -105,6 +105,9 @@ def randint(
     if isinstance(low, int) and isinstance(high, int):
         require(low < high, f"there is no integer from {low} up to {high}")
         require(high - low < 2**63, "the range must have fewer than 2**63 integers")
+        least, most = ir.finite_range(dtype)
+        fits = least <= low and high - 1 <= most
+        require(fits, f"the integers from {low} up to {high} do not fit in {dtype}")
     low, high = (_parameter(bound, shape, ir.int64) for bound in (low, high))
     drawn = e.fmod(_integers(state, shape, 63), e.subtract(high, low))
     return astype(e.add(drawn, low), dtype)

@@ -16,7 +16,7 @@ from .indexing import (
     positions,
     require_within,
 )
-from .manipulation import expand_dims, flatten
+from .manipulation import expand_dims, flatten, reshape
 from .shapes import (
     Shape,
     broadcast_arrays,
@@ -111,11 +111,14 @@ def put_along_axis(
     x: Tensor,
     indices: Tensor,
     updates: Operand,
-    axis: int = -1,
+    axis: int | None = -1,
     *,
     combine: Combine = "set",
 ) -> Tensor:
     """The inverse of `take_along_axis`. On the other axes, the indices broadcast."""
+    if axis is None:
+        flat = put_along_axis(flatten(x), indices, updates, combine=combine)
+        return reshape(flat, x.shape)
     require(x.ndim == indices.ndim, f"the indices need the rank of {x.shape}")
     axis = normalize_axis(axis, x.ndim)
     shape = [*x.shape[:axis], indices.shape[axis], *x.shape[axis + 1 :]]
