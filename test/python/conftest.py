@@ -4,6 +4,24 @@ import opk
 import pytest
 
 
+def pytest_addoption(parser):
+    parser.addoption("--all", action="store_true", help="run each case of each sweep")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "sweep: without --all, only its first case runs")
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--all"):
+        return
+    sweeps = [item for item in items if item.get_closest_marker("sweep")]
+    first = {item.function: item for item in reversed(sweeps)}
+    left_out = [item for item in sweeps if item is not first[item.function]]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

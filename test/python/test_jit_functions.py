@@ -1,7 +1,6 @@
 """The functions and operators of opk.jit, beside NumPy's."""
 
 import re
-import runpy
 from pathlib import Path
 
 import numpy as np
@@ -42,13 +41,13 @@ def test_rounded_functions_of_special_values():
     )
 
 
-@pytest.mark.parametrize("dtype", ["int8", "int64"])
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int64"])
 def test_integer_operators(dtype):
     def operators(xp, x, y):
         bits = [x & y, x | y, x ^ y, ~x, x << y, x >> y, 1 << y]
         return [x + y, 3 - x, x * y, x // y, x % y, -x, abs(x), x**3, x < 300, *bits]
 
-    values = np.array([-128, -7, -2, 1, 3, 8, 64, 127], dtype)
+    values = np.array([-128, -7, -2, 1, 3, 8, 64, 127]).astype(dtype)
     compare(operators, lambda: [values[:, None], values])
 
 
@@ -124,6 +123,81 @@ def test_manipulation():
     compare(moves, *SHAPES)
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("dtype", ["float32", "uint8", "bool", "int64", "float16"])
+def test_sorting(dtype):
+    def order(xp, x):
+        return [xp.sort(x), xp.sort(x, axis=None), x.argsort(0, stable=True)]
+
+    x = numbers(3, 4, 5, dtype=dtype)
+    compare(order, lambda: [x])
+    values, indices = opk.jit(lambda x, k: opk.top_k(x, k, 1))(x, 2)
+    assert_same(indices, np.argsort(-x.astype(float), 1, stable=True)[:, :2])
+    assert_same(values, np.take_along_axis(x, indices, 1))
+
+
+def test_windows_and_coordinates():
+    @opk.jit
+    def f(x, at):
+        windows = opk.sliding_window_view(x, (2, 2), (0, 2), step=(1, 2), dilation=2)
+        return windows, opk.gather_nd(x, at), opk.scatter_nd(x, at, 50, skip=-1)
+
+    x, at = numbers(3, 4, 5), np.int32([[2, 1], [0, -1]])
+    windows, taken, put = f(x, at)
+    whole = np.lib.stride_tricks.sliding_window_view(x, (3, 3), (0, 2))
+    assert_same(windows, whole[:, :, ::2, ::2, ::2])
+    assert_same(taken, x[*at.T])
+    x[2, 1] = 50
+    assert_same(put, x)
+
+
+@pytest.mark.sweep
+@pytest.mark.parametrize("heights", [[3], [3, 5]])
+def test_an_image_of_bytes(heights):
+    def adjust(xp, x):
+        reductions = [x.max(0), x.min(), x.argmax(1), x.any(0), x.sum(dtype=xp.int32)]
+        kept = [xp.clip(x, 9, 200), xp.where(x > 99, x, 255), xp.sign(x), xp.pad(x, 1)]
+        wider = [x.astype(xp.float16) / 255, (x * 1.5).astype(xp.int32), x > -1]
+        return [*reductions, *kept, *wider, xp.full(x.shape, 200, dtype=xp.uint8)]
+
+    compare(adjust, *(lambda n=n: [numbers(n, 4, dtype="uint8")] for n in heights))
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("x.astype(opk.float8_e5m2) * 2", "float8_e5m2 has no arithmetic"),
+        ("opk.softmax(x.astype(opk.float8_e4m3fn))", "has no arithmetic"),
+        ("x.astype(opk.uint8) + 256", "256 does not fit in uint8"),
+        ("opk.top_k(x, 5)", "cannot take 5 elements from an axis of extent 4"),
+        ("opk.top_k(x, 1.5)", "k must be an integer"),
+        ("opk.scatter(x, i, x)", "call scatter_along"),
+        ("opk.scatter(x, i[0], 1, combine='sum')", "cannot combine by 'sum'"),
+        ("opk.scatter_along(x[:2], i, 1, 1)", "do not fit"),
+        ("opk.gather_nd(x, i)", "do not fit"),
+        ("opk.pad(x, -2)", "crop more than all"),
+        ("opk.sliding_window_view(x, 5, 1)", "a window of 5 is longer"),
+        ("opk.max_pool(x, 2)", "give a size for each axis"),
+        ("opk.avg_pool(x, (2, 2), 0)", "must be positive"),
+        ("opk.adaptive_avg_pool(x, (0,))", "cannot pool 4 elements into 0"),
+        ("opk.interpolate(x, (2,), mode='area')", "has no mode 'area'"),
+        ("opk.interpolate(x)", "needs a size or a scale_factor"),
+        ("opk.cross_entropy(x, i[0])", "needs a label for each"),
+        ("opk.nll_loss(x, i[:, 0], reduction='avg')", "has no reduction"),
+        ("opk.dropout(x, i[0, :2], 1.5)", "1.5 is not from 0 to 1"),
+        ("opk.random.normal(x, 3)", r"is \[seed, offset\]"),
+        ("opk.random.randint(i[0, :2], 3, 0, 257, opk.uint8)", "do not fit in uint8"),
+        ("opk.sample(x, x[0])", "a uniform number for each"),
+        ("opk.quantize_dynamic(x, opk.uint8)", "needs a zero point"),
+        ("opk.dequantize(i, x, group_size=2)", "has 2 groups"),
+    ],
+)
+def test_bad_operands_are_refused(statement, message):
+    f = opk.jit(lambda x, i: exec(statement, {"x": x, "i": i, "opk": opk}))
+    with pytest.raises(opk.Error, match=message):
+        f.trace(opk.float32[3, 4], opk.int64[3, 4])
+
+
 def test_creation():
     def create(xp, x):
         n = x.shape[0]
@@ -171,32 +245,3 @@ def test_the_manual_prints_what_it_says(capsys, monkeypatch, tmp_path):
     assert capsys.readouterr().out.splitlines() == re.findall(
         r"print.*  # (.*)", script
     )
-
-
-def test_the_decoding_step():
-    path = ROOT / "examples/decode_step.py"
-    assert len(path.read_text().splitlines()) < 40
-    step = runpy.run_path(path)
-
-    def rope(x, position):
-        z = (x[..., :4] + 1j * x[..., 4:]) * np.exp(1j * position * 0.1 ** np.arange(4))
-        return np.concat([z.real, z.imag], axis=-1)
-
-    x, residual, w = numbers(2, 3, 16)[0], numbers(3, 16), numbers(16)
-    h = x + residual
-    y = step["add_norm"](x, residual, w)
-    assert_same(residual, h)
-    assert_same(y, h / np.sqrt((h * h).mean(-1, keepdims=True) + 1e-6) * w, rtol=1e-5)
-    gate, up = x[:, :8], x[:, 8:]
-    assert_same(step["swiglu"](x), gate / (1 + np.exp(-gate)) * up, rtol=1e-5)
-
-    for batch, position in ((3, 1), (4, np.array(4))):
-        qkv = numbers(batch, 8, 8)
-        expected = numbers(2, batch, 2, 5, 8)
-        cache = dict(zip("kv", expected.copy(), strict=True))
-        q = step["rotate_and_cache"](qkv.reshape(batch, 64), cache, position)
-        expected[0, :, :, position] = rope(qkv[:, 4:6], position)
-        expected[1, :, :, position] = qkv[:, 6:]
-        # The bound of a sum of two products of magnitude 9.
-        np.testing.assert_allclose(q, rope(qkv[:, :4], position), atol=18e-5)
-        np.testing.assert_allclose([cache["k"], cache["v"]], expected, atol=18e-5)

@@ -65,6 +65,50 @@ def test_assignment_at_many_indices():
     )
 
 
+@pytest.mark.sweep
+@pytest.mark.parametrize("view", VIEWS)
+def test_assignment_at_indices_through_views(view):
+    def scatter(xp, x, i):
+        x[i] = x[::-1][i] + 1
+        x[::-1, 1:][i, i] = 70
+        xp.add.at(x.T, (slice(None), i), 100)
+        xp.maximum.at(x[1], i, 5)
+
+    compare(scatter, lambda: [VIEWS[view](), np.int32([1, -1, 1])])
+
+
+def test_updates_at_repeated_indices():
+    def update(xp, x, i, j, y):
+        xp.add.at(x, (i, slice(None), j), y)
+        xp.minimum.at(x[0], j, 3)
+        xp.multiply.at(x, (1, 2), -1)
+        xp.put_along_axis(x[2], i.T, 40, 0)
+
+    i, j = np.int64([[2], [0], [2], [1], [2]]), np.int32([1, -1, 1])
+    compare(update, lambda: [numbers(3, 4, 5), i, j, numbers(3, 4)])
+
+
+def test_an_index_cannot_leave_its_view():
+    x = np.zeros(6, "f")
+    opk.jit(lambda x, i: x[1:4].__setitem__(i, 1))(x, np.int64([3, -1, -4]))
+    with pytest.raises(opk.DataError):
+        opk.check()
+    assert x.tolist() == [0, 0, 0, 1, 0, 0]
+
+
+def test_a_write_at_indices_is_one_scatter_into_the_argument():
+    @opk.jit
+    def store(cache, k, layer, rows, positions):
+        cache[layer, rows, :, positions] = k
+
+    at = opk.int64[4]
+    text = str(
+        store.trace(opk.float16[2, 4, 3, 9, 8], opk.float16[4, 3, 8], int, at, at)
+    )
+    assert text.count("-> tensor<2x4x3x9x8xf16>") == 1
+    assert "opk.scatter_nd %cache," in text
+
+
 def test_views_share_memory():
     def share(xp, x):
         y = x + 1

@@ -48,10 +48,28 @@ def asarray(
 
 
 @traced
-def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Array:
+def astype(
+    x: Array,
+    dtype: Any,
+    /,
+    *,
+    copy: bool = True,
+    device: Any = None,
+    saturate: bool = False,
+) -> Array:
+    """With `saturate`, what does not fit becomes the nearest finite value."""
+    if saturate:
+        y = library.astype(to_tensor(x), as_dtype(dtype), saturate=True)
+        return _new(y, result_layout(x))
     if not copy and require_array(x).dtype is as_dtype(dtype):
         return x
     return _new(to_tensor(x, as_dtype(dtype)), result_layout(x))
+
+
+@traced
+def bitcast(x: Array, dtype: Any, /) -> Array:
+    """Gives the same bits, as another type of their width."""
+    return _new(library.bitcast(to_tensor(x), as_dtype(dtype)), result_layout(x))
 
 
 @traced

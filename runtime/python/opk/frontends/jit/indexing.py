@@ -1,20 +1,16 @@
 """NumPy's indexing and assignment."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from opk import ir, library
 from opk.ir import Extent, Tensor
-from opk.library import Span
+from opk.library import Combine, Span
 
 from .creation import asarray
 from .elementwise import split_offset
 from .tracing import refuse, traced
 from .values import Array, result_layout, to_tensor, unwrap, wrap
 from .views import IndexedOnDevice, Layout, Permuted, Reshaped, Sliced, View
-
-# The most indices of one assignment that are written out, in place of a loop.
-_UNROLLED = 32
 
 
 def _read_slice(part: slice) -> slice | Span:
@@ -130,37 +126,25 @@ def _with_rank(value: Tensor, ndim: int) -> Tensor:
     return library.expand_dims(value, range(ndim - value.ndim))
 
 
-def _set_points(
-    view: View, indices: Sequence[Tensor], axis: int, value: Tensor
-) -> None:
-    """Writes one window after another, so that the last of equal indices wins."""
-    indices = library.broadcast_arrays(*indices)
-    points = indices[0].shape
-    shape = view.shape[:axis] + points + view.shape[axis + len(indices) :]
-    value = library.broadcast_to(_with_rank(value, len(shape)), shape)
-    value = library.flatten(value, axis, axis + len(points))
-    indices = [library.flatten(index) for index in indices]
+def _scatter(selection: Selection, value: Tensor, combine: Combine) -> None:
+    view, axis = selection.view, selection.axis
+    points = library.broadcast_shapes(*(index.shape for index in selection.indices))
+    rest = view.shape[axis + len(selection.indices) :]
+    shape = view.shape[:axis] + points + rest
+    updates = library.broadcast_to(_with_rank(value, len(shape)), shape)
+    after = range(-len(rest), 0)
+    indices = [library.expand_dims(index, after) for index in selection.indices]
+    places = [*range(axis), *indices, *(len(shape) + i for i in after)]
+    view.scatter(places, updates, combine)
 
-    def write(point: int | Tensor) -> None:
-        places = (library.get_slice(index, {0: point}) for index in indices)
-        window = library.get_slice(value, {axis: point})
-        view.write(dict(enumerate(places, axis)), window)
 
-    count = value.shape[axis]
-    if isinstance(count, int) and count <= _UNROLLED:
-        for point in range(count):
-            write(point)
-        return
-
-    def step(point: Tensor, latest: Tensor) -> list[Tensor]:
-        view.buffer.value = latest
-        write(point)
-        return [library.add(point, 1), view.buffer.value]
-
-    inits = [library.full((), 0, ir.int64), view.buffer.value]
-    _, view.buffer.value = library.while_loop(
-        lambda point, _: library.less(point, count), step, inits
-    )
+def update_at(x: Array, index: Any, value: Any, combine: Combine) -> None:
+    """NumPy's `add.at` and its like."""
+    selection = Selection(x.ref, index)
+    if not selection.indices:
+        # With one more index, there is a point to scatter to.
+        selection = Selection(Reshaped(selection.view, library.expand_dims), [0])
+    _scatter(selection, to_tensor(asarray(value, dtype=x.dtype)), combine)
 
 
 def _set_masked(view: View, mask: Tensor, value: Tensor) -> None:
@@ -194,7 +178,7 @@ def _set_item(x: Array, index: Any, value: Any) -> None:
         return None
     tensor = to_tensor(value, x.dtype)
     if selection.indices:
-        return _set_points(view, selection.indices, selection.axis, tensor)
+        return _scatter(selection, tensor, "set")
     tensor = _with_rank(tensor, view.ndim)
     if isinstance(view, Reshaped):
         tensor = library.broadcast_to(tensor, view.shape)

@@ -12,10 +12,20 @@ from opk import ir, library
 from . import trees
 from .dtypes import as_dtype
 from .tracing import refuse, traced
-from .values import Array, Scalar, result_layout, to_tensor, unwrap_all, wrap
+from .values import Array, Scalar, result_layout, to_tensor, unwrap, unwrap_all, wrap
 
 # The parameters that decide which ops are built, so that no host scalar can fill them.
-_STATIC = {"axis", "axes", "axis1", "axis2", "source", "destination", "groups"}
+_STATIC = {
+    "axis",
+    "axes",
+    "axis1",
+    "axis2",
+    "source",
+    "destination",
+    "groups",
+    "group_size",
+    "batch_dims",
+}
 # NumPy's words for the Array API's.
 _SYNONYMS = {"ddof": "correction"}
 
@@ -54,6 +64,12 @@ def _convert(parameter: inspect.Parameter, value: Any) -> Any:
         return as_dtype(value)
     if parameter.annotation is bool:
         return bool(value)
+    if parameter.annotation == library.Shape:
+        return sizes(value)
+    if parameter.annotation == ir.Size:
+        is_size = isinstance(size := unwrap(value), int | ir.Extent)
+        ir.require(is_size, f"{parameter.name} must be an integer that the host knows")
+        return size
     if parameter.annotation is ir.Tensor:
         return to_tensor(opk.asarray(value) if isinstance(value, list) else value)
     takes_tensors = "Tensor" in str(parameter.annotation)

@@ -153,6 +153,28 @@ def pad(
 
 
 @traced
+def sliding_window_view(
+    x: Array,
+    /,
+    window_shape: Any,
+    axis: Any = None,
+    *,
+    step: Any = 1,
+    dilation: Any = 1,
+) -> Array:
+    """As NumPy's. Windows are `step` apart, and their elements `dilation` apart."""
+    axes = library.normalize_axes(static(axis), _view(x).ndim)
+    lengths = sizes(window_shape)
+    steps, dilations = (
+        each * len(axes) if len(each) == 1 else each
+        for each in map(sizes, (step, dilation))
+    )
+    return Array(
+        Broadcast(x.ref, lambda x: library.windows(x, axes, lengths, steps, dilations))
+    )
+
+
+@traced
 def diff(
     x: Array, /, n: int = 1, axis: int = -1, *, prepend: Any = None, append: Any = None
 ) -> Any:
@@ -171,6 +193,7 @@ def diff(
 
 
 concatenate = concat
+gather_nd = lift(library.gather_nd)
 repeat = lift(library.repeat)
 roll = lift(library.roll)
 take = lift(library.take)

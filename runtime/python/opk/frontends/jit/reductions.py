@@ -1,4 +1,4 @@
-"""Reductions, scans, norms, and the functions of matrices."""
+"""Reductions, scans, norms, losses, and the functions of matrices."""
 
 import types
 from collections.abc import Callable
@@ -67,12 +67,17 @@ prod = lift(library.prod)
 sum = lift(library.sum)
 
 batch_norm = lift(library.batch_norm, floats=True)
+batch_norm_training = lift(library.batch_norm_training, floats=True)
+cross_entropy = lift(library.cross_entropy, floats=True)
 group_norm = lift(library.group_norm, floats=True)
 instance_norm = lift(library.instance_norm, floats=True)
 layer_norm = lift(library.layer_norm, floats=True)
 log_softmax = lift(library.log_softmax, floats=True)
 logsumexp = lift(library.logsumexp, floats=True)
 mean = lift(library.mean, floats=True)
+moments = lift(library.moments, floats=True)
+nll_loss = lift(library.nll_loss, floats=True)
+nll_loss_grad = lift(library.nll_loss_grad)
 rms_norm = lift(library.rms_norm, floats=True)
 softmax = lift(library.softmax, floats=True)
 std = lift(library.std, floats=True)

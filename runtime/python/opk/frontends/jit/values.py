@@ -31,10 +31,16 @@ _ADVICE = {
     "copy_": "x[...] = y",
     "expand": "opk.broadcast_to(x, shape)",
     "float": "x.astype(opk.float32)",
+    "gather": "opk.take_along_axis(x, indices, axis)",
+    "index_add_": "opk.add.at(x, indices, y)",
+    "index_select": "x.take(indices, axis)",
     "permute": "x.transpose(*axes)",
+    "scatter": "opk.scatter_along(x, indices, y, axis)",
+    "scatter_": "opk.put_along_axis(x, indices, y, axis)",
     "to": "x.astype(dtype)",
+    "topk": "opk.top_k(x, k)",
     "unsqueeze": "opk.expand_dims(x, axis)",
-    "view": "x.reshape(shape)",
+    "view": "x.reshape(shape), or opk.bitcast(x, dtype)",
 }
 
 
@@ -249,6 +255,7 @@ class Array(Traced):
 
     all, any = _method("all"), _method("any")
     argmax, argmin = _method("argmax"), _method("argmin")
+    argsort = _method("argsort")
     astype, clip, round = _method("astype"), _method("clip"), _method("round")
     copy = __copy__ = _method("copy")
     cumprod, cumsum = _method("cumprod"), _method("cumsum")

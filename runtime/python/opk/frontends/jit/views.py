@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from opk import ir, library
 from opk.ir import Size, Tensor
 from opk.ir.extents import exact_quotient
-from opk.library import Key, Span
+from opk.library import Combine, Key, Span
 
 from .tracing import SCOPE, refuse
 
@@ -31,6 +31,32 @@ def kept_axes(ndim: int, key: Key) -> list[int]:
     return [i for i in range(ndim) if isinstance(key.get(i, slice(None)), slice | Span)]
 
 
+Places = Sequence[Tensor | int]
+"""For each axis of a view, indices that broadcast to a scatter's updates, or else the
+axis of the updates that runs along the whole of it."""
+
+
+def _indices(place: Tensor | int, updates: Tensor) -> Tensor:
+    return place if isinstance(place, Tensor) else library.positions(updates, place)
+
+
+def _scattered(x: Tensor, places: Places, updates: Tensor, combine: Combine) -> Tensor:
+    """The axes at either end that x and the updates share need no indices."""
+    before = next(i for i, place in enumerate(places) if place != i)
+    after = next(
+        i for i, place in enumerate(places[::-1]) if place != updates.ndim - 1 - i
+    )
+    indices = [_indices(place, updates) for place in places[before : x.ndim - after]]
+    points = updates.shape[before : updates.ndim - after]
+    indices = [
+        library.broadcast_to(
+            library.squeeze(index, range(-min(after, index.ndim), 0)), points
+        )
+        for index in indices
+    ]
+    return library.put_points(x, indices, updates, before, combine=combine)
+
+
 class View(abc.ABC):
     buffer: "Buffer"
 
@@ -45,6 +71,9 @@ class View(abc.ABC):
     @abc.abstractmethod
     def write(self, key: Key, value: Tensor) -> None:
         """The key's axes count from the front, and `value` has its window's rank."""
+
+    def scatter(self, places: Places, updates: Tensor, combine: Combine) -> None:
+        self.write({}, _scattered(self.read(), places, updates, combine))
 
 
 class Buffer(View):
@@ -112,6 +141,19 @@ class Sliced(Derived):
         else:
             self.parent.write(self.key, library.set_slice(self.read(), key, value))
 
+    def scatter(self, places: Places, updates: Tensor, combine: Combine) -> None:
+        outer = dict(zip(kept_axes(self.parent.ndim, self.key), places, strict=True))
+        for axis, part in self.key.items():
+            if not isinstance(part, slice | Span):
+                outer[axis] = library.as_tensor(part, ir.int64)
+                continue
+            # They count from the end, so that a 0 can only be an index out of range.
+            n = self.parent.shape[axis]
+            window = library.get_slice(library.arange(-n, 0, 1, ir.int64), {0: part})
+            indices = library.take(window, _indices(outer[axis], updates))
+            outer[axis] = library.where(library.equal(indices, 0), n, indices)
+        self.parent.scatter([outer[axis] for axis in sorted(outer)], updates, combine)
+
 
 class IndexedOnDevice(Sliced):
     """`x[i]` for a tensor i of rank 0: a copy in NumPy, and a view in PyTorch.
@@ -121,6 +163,7 @@ class IndexedOnDevice(Sliced):
 
     _CAUSE = "with a tensor i, x[i] is a view in PyTorch and a copy in NumPy"
     written: Tensor | None = None
+    scatter = View.scatter
 
     def assign_back(self) -> bool:
         is_latest = self.buffer.value is self.written
@@ -151,6 +194,10 @@ class Permuted(Derived):
         axes = [self.order[axis] for axis in kept_axes(self.ndim, key)]
         value = library.permute_dims(value, inverse_permutation(axes))
         self.parent.write({self.order[i]: part for i, part in key.items()}, value)
+
+    def scatter(self, places: Places, updates: Tensor, combine: Combine) -> None:
+        outer = [places[axis] for axis in inverse_permutation(self.order)]
+        self.parent.scatter(outer, updates, combine)
 
 
 def inverse_permutation(order: Sequence[int]) -> list[int]:
@@ -202,4 +249,6 @@ class Broadcast(Derived):
         super().__init__(parent, step, Layout.ROW_MAJOR)
 
     def write(self, key: Key, value: Tensor) -> None:
-        raise refuse("a broadcast tensor is read-only: assign to a copy() of it")
+        raise refuse(
+            "a broadcast or a sliding window is read-only: assign to a copy() of it"
+        )
