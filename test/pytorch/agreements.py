@@ -9,7 +9,8 @@ from case import Case, autograd, close, exact
 from opk_bench.problem import DTYPES, literal, standard_data
 from torch.nn import functional
 
-ANY = list(DTYPES.values())
+STORAGE = [torch.uint8, torch.float8_e4m3fn, torch.float8_e5m2]
+ANY = [dtype for dtype in DTYPES.values() if dtype not in STORAGE]
 FLOATS = [dtype for dtype in ANY if dtype.is_floating_point]
 NUMBERS = [*FLOATS, torch.int32, torch.int64]
 SPECIAL_VALUES = [0.0, -0.0, 0.25, 1.0, -1.0, -3.5, inf, -inf, nan]
@@ -206,6 +207,97 @@ def data_movement(device):
         yield from gradients_of_copies(data)
 
 
+def padding(data):
+    x = data.mixed(3, 7, 10)
+    yield exact(
+        "concat %0, %1 {axis = 1}", lambda *xs: torch.cat(xs, 1), x, data(3, 2, 10)
+    )
+    modes = {
+        "constant": "constant",
+        "edge": "replicate",
+        "reflect": "reflect",
+        "wrap": "circular",
+    }
+    for mode, name in modes.items():
+        yield exact(
+            f'pad %0 {{low = [0, 2, 0], high = [0, 1, 3], mode = "{mode}"}}',
+            partial(functional.pad, pad=(0, 3, 2, 1), mode=name),
+            x,
+        )
+    windows = "{axes = [1, 2], sizes = [3, 4], strides = [2, 1]}"
+
+    def unfold(x):
+        return x.unfold(1, 3, 2).unfold(2, 4, 1)
+
+    yield exact(f"windows %0 {windows}", unfold, x)
+    yield close(
+        f"windows_grad %0, %1 {windows}",
+        lambda x, dy: autograd(unfold, [x], dy),
+        x,
+        data(3, 3, 7, 3, 4),
+    )
+
+
+def indexing(data):
+    x, rows = data.mixed(5, 9), data.of([4, 0, 2], torch.int64)
+    along = data(4, 12, dtype=torch.int64) % 9
+    points = data.of([[4, -1], [0, 2], [4, 8]], torch.int64)
+    # PyTorch's gather changes the bits of a NaN in bf16.
+    yield close("gather_along %0, %1 {axis = 1}", lambda x, i: x.gather(1, i), x, along)
+    yield exact("gather_nd %0, %1", lambda x, i: x[*i.T], x, points)
+    yield exact(
+        "scatter %0, %1, %2", lambda x, i, y: x.index_copy(0, i, y), x, rows, data(3, 9)
+    )
+    yield close(
+        'scatter_nd %0, %1, %2 {combine = "add"}',
+        lambda x, i, y: x.index_put(tuple(i.T), y, accumulate=True),
+        *(x, points, data(3)),
+    )
+    for combine, name in {
+        "add": "sum",
+        "mul": "prod",
+        "min": "amin",
+        "max": "amax",
+    }.items():
+        yield close(
+            f'scatter_along %0, %1, %2 {{axis = 1, combine = "{combine}"}}',
+            lambda x, i, y, name=name: x.scatter_reduce(1, i, y, name),
+            *(x, along, data(4, 12)),
+        )
+
+
+def ordering(data):
+    for x in data.matrices():
+        yield exact("sort %0", partial(torch.sort, stable=True), x)
+    yield exact(
+        "sort %0 {axis = 0, descending = true}",
+        partial(torch.sort, dim=0, descending=True, stable=True),
+        data.mixed(37, 5),
+    )
+    # PyTorch may take any of equal elements.
+    distinct = torch.randperm(200, device=data.device).to(data.dtype).view(4, 50)
+    yield exact("top_k %0 {k = 5}", partial(torch.topk, k=5), distinct)
+    yield close(
+        "cumsum %0 {axis = 1}", lambda x: x.cumsum(1, dtype=x.dtype), data.mixed(37, 9)
+    )
+
+
+def casts(device):
+    """To each storage type and back, within its range."""
+    x = 9 * torch.randn(203, device=device).abs()
+    for dtype in STORAGE:
+        yield exact("cast %0", partial(torch.Tensor.to, dtype=dtype), x)
+        yield exact("cast %0", torch.Tensor.half, x.to(dtype))
+
+
+def rearrangements(device):
+    yield from padding(Data(torch.bfloat16, device))
+    for data in each([torch.bfloat16, torch.int64], device):
+        yield from indexing(data)
+    for data in each([torch.float32, torch.int32], device):
+        yield from ordering(data)
+
+
 def extremes(data):
     for x in data.matrices():
         for name, peer in [
@@ -315,3 +407,9 @@ def layer_norm(data):
 def norms(device):
     for data in each(FLOATS, device):
         yield from layer_norm(data)
+        yield close(
+            "moments %0 {axes = [0, 2]}",
+            lambda x: torch.var_mean(x, (0, 2), correction=0)[::-1],
+            data(9, 5, 40),
+            types=[data.wide, data.wide],
+        )

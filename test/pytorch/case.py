@@ -7,7 +7,11 @@ import torch
 from opk_bench.check import bits, tolerance
 from opk_bench.problem import DTYPES, Spec
 
-NAMES = {dtype: name for name, dtype in DTYPES.items()}
+NAMES = {dtype: name for name, dtype in DTYPES.items()} | {
+    torch.uint8: "ui8",
+    torch.float8_e4m3fn: "f8E4M3FN",
+    torch.float8_e5m2: "f8E5M2",
+}
 
 
 def spell(tensors, dtypes):

@@ -50,6 +50,12 @@ class Ops(unittest.TestCase):
     def test_data_movement(self):
         self.run_cases(agreements.data_movement(DEVICE))
 
+    def test_casts(self):
+        self.run_cases(agreements.casts(DEVICE))
+
+    def test_rearrangements(self):
+        self.run_cases(agreements.rearrangements(DEVICE))
+
     def test_reductions(self):
         self.run_cases(agreements.reductions(DEVICE))
 
