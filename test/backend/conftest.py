@@ -8,7 +8,7 @@ from torch.utils._pytree import tree_leaves
 
 def pytest_addoption(parser):
     parser.addoption(
-        "--all", action="store_true", help="run every sample, and not a seeded part"
+        "--all", action="store_true", help="run every sample, and the slow tests"
     )
 
 
@@ -27,6 +27,12 @@ def fresh_start():
     opk.report(clear=True)
     yield
     opk.check()
+
+
+@pytest.fixture
+def slow(pytestconfig):
+    if not pytestconfig.getoption("--all"):
+        pytest.skip("it is slow to compile: give --all")
 
 
 @pytest.fixture(scope="session")

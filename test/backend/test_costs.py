@@ -10,7 +10,7 @@ from torch._inductor.virtualized import V
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental.proxy_tensor import make_fx
 
-aten = torch.ops.aten
+aten, prims = torch.ops.aten, torch.ops.prims
 ROWS = (16384, 2048)
 PASSES = "opk would take longer to move the data"
 NEIGHBOUR = "Inductor fuses it with an op that is left"
@@ -23,9 +23,12 @@ def claim(monkeypatch):
     )
     table = decompositions.adapt(select_decomp_table())
 
-    def claim(function, *shapes):
+    def claim(function, *shapes, indices=()):
         with FakeTensorMode() as mode, V.set_fake_mode(mode):
             inputs = [torch.empty(shape, device="cuda") for shape in shapes]
+            inputs += [
+                inputs[0].new_empty(shape, dtype=torch.long) for shape in indices
+            ]
             graph = make_fx(function, table)(*inputs).graph
             claiming.claim(graph, Options())
         return _report.report()
@@ -87,3 +90,59 @@ def test_a_convolutions_bias_joins_the_next_region(claim):
 
     report = claim(f, (64, 32, 56, 56), (64, 32, 1, 1), (64,))
     assert (report.regions, report.claimed) == (1, {"aten.add": 1, "aten.relu": 1})
+
+
+def test_takes_an_embeddings_gradient(claim):
+    def f(dy, ids):
+        return aten.embedding_dense_backward(dy, ids, 32000, -1, False)
+
+    assert not claim(f, ROWS, indices=[ROWS[:1]]).left
+
+
+def test_takes_a_write_to_a_cache_since_it_costs_only_its_updates(claim):
+    def f(cache, keys, positions):
+        return cache.copy_(cache.index_copy(2, positions, keys * 2))
+
+    report = claim(f, (8, 8, 4096, 128), (8, 8, 1, 128), indices=[(1,)])
+    assert (report.regions, dict(report.left)) == (1, {})
+
+
+def test_declines_to_sort_an_index_for_each_element(claim):
+    def f(x, ids):
+        return torch.zeros_like(x).scatter_add(1, ids, x)
+
+    assert claim(f, ROWS, indices=[ROWS]).left["aten.scatter_add", PASSES] == 1
+
+
+def test_takes_routing_and_sampling(claim):
+    def f(x, y):
+        return x.softmax(-1).topk(8), y.softmax(-1).multinomial(1)
+
+    assert not claim(f, (32768, 128), (64, 128256)).left
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_declines_a_draw_whose_seed_is_saved(claim, is_saved):
+    def f(x):
+        seeds = prims.inductor_seeds(2, x.device)
+        drawn = prims.inductor_random(
+            ROWS, prims.inductor_lookup_seed(seeds, 1), "rand"
+        )
+        return x * (drawn > 0.1), seeds if is_saved else None
+
+    assert ("prims.inductor_random" in claim(f, ROWS).claimed) != is_saved
+
+
+def test_declines_a_draw_from_a_saved_seed(claim):
+    def f(dy, seeds):
+        drawn = prims.inductor_random(
+            ROWS, prims.inductor_lookup_seed(seeds, 1), "rand"
+        )
+        return dy * (drawn > 0.1)
+
+    assert "prims.inductor_random" not in claim(f, ROWS, indices=[(2,)]).claimed
+
+
+def test_declines_ops_on_lists(claim):
+    report = claim(lambda *xs: torch._foreach_mul(xs, 2), ROWS, ROWS)
+    assert [op for op, _ in report.left] == ["aten._foreach_mul"]

@@ -4,6 +4,7 @@ import opk
 import pytest
 import torch
 import torch.nn.functional as F
+from opk.frontends.torch import aten, decompositions
 from torch._functorch import config as autograd_config
 from torch._higher_order_ops import scan
 from torch.nn.attention.flex_attention import flex_attention
@@ -188,6 +189,30 @@ def test_ops_that_are_kept_whole_and_then_left(agree, randn):
         return x, w, torch.zeros(2, dtype=torch.int64, device=x.device)
 
     assert agree(f, lambda: make(3), lambda: make(5), dynamic=True).left
+
+
+@pytest.mark.usefixtures("slow")
+def test_windows_and_scatters_that_are_kept_whole_and_then_left(
+    agree, randn, device, monkeypatch
+):
+    for op in decompositions.KEPT_WHOLE:
+        monkeypatch.delitem(aten.RULES, str(op))
+
+    def f(x, table, cache, ids):
+        y = F.pad(F.pad(x, (1, 2, 2, 1), "reflect"), (1, 0, 0, 1), "replicate")
+        cache.index_add_(0, ids, cache.t().clone()[:3])
+        rows = F.embedding(ids, table, padding_idx=1)
+        return F.unfold(y, 2).unfold(2, 3, 2) * 2, cache.index_copy(0, ids, rows)
+
+    def make():
+        x, table = (
+            randn(1, 2, 4, 4, requires_grad=True),
+            randn(5, 4, requires_grad=True),
+        )
+        return x, table, randn(4, 4), torch.tensor([3, 1, 0], device=device)
+
+    left = {op for op, _ in agree(f, make).left}
+    assert {"aten.col2im", "aten.index_add", "aten.embedding_dense_backward"} <= left
 
 
 def test_frozen_weights(compile, randn, device):

@@ -24,7 +24,7 @@ aten = torch.ops.aten
 
 
 def mixed(x):
-    return (x @ x).sin().erfinv() + 1
+    return (x @ x).sin().cummax(0).values + 1
 
 
 def run_python(script, *arguments, **variables):
@@ -167,7 +167,7 @@ def test_inductor_is_as_before_afterwards(compile, randn):
 
 def test_strict_names_the_op(compile, randn):
     compile(mixed)(randn(4, 4))
-    with pytest.raises(BackendCompilerFailed, match=r"aten\.erfinv: opk lacks this op"):
+    with pytest.raises(BackendCompilerFailed, match=r"aten\.cummax: opk lacks this op"):
         compile(mixed, {"strict": True})(randn(4, 4))
 
 
@@ -185,7 +185,7 @@ def test_the_report(compile, randn):
              1  aten.sin
              1  aten.add
         Inductor has 1 ops
-             1  aten.erfinv: opk lacks this op"""
+             1  aten.cummax: opk lacks this op"""
     # The later rounds find the graph in the cache, and its code already imported.
     for _ in range(3):
         compile(mixed)(randn(4, 4))

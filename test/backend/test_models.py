@@ -8,12 +8,6 @@ from model_bench.cases import CASES
 from model_bench.step import Step, check_case, compile_function
 
 
-def skip_if_slow(name, variant, request):
-    is_slow = variant != "static" and name in ("llama", "qwen3", "bert")
-    if is_slow and not request.config.getoption("--all"):
-        pytest.skip("it is slow to compile, and gpt2 has the variant too: give --all")
-
-
 @pytest.mark.parametrize(
     ("name", "variant"),
     [(name, variant) for name, case in CASES.items() for variant in case.variants],
@@ -21,7 +15,9 @@ def skip_if_slow(name, variant, request):
 def test_agrees_with_eager_as_closely_as_inductor_does(name, variant, device, request):
     if variant == "graphs" and device == "cpu":
         pytest.skip("CUDA graphs need a GPU")
-    skip_if_slow(name, variant, request)
+    is_large = name in ("llama", "qwen3", "bert")
+    if variant == "dropout" or (is_large and variant != "static"):
+        request.getfixturevalue("slow")
     setup = Setup(device, variant=variant)
     # To be compared, dropout draws eager's masks, which is PyTorch's work.
     options = {"emulate": True, "strict": variant != "dropout"}
@@ -33,7 +29,8 @@ def test_agrees_with_eager_as_closely_as_inductor_does(name, variant, device, re
     "name", [name for name, case in CASES.items() if "dropout" in case.variants]
 )
 def test_dropout_is_strict_and_repeats(name, device, request):
-    skip_if_slow(name, "dropout", request)
+    if name != "gpt2":
+        request.getfixturevalue("slow")
     workload = CASES[name].build(Setup(device, variant="dropout"))
     options = {"emulate": True, "strict": True}
     step = Step(

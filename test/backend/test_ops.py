@@ -89,6 +89,7 @@ def test_several_indices_and_masks(agree, randn, device):
     agree(f, make, options=STRICT)
 
 
+@pytest.mark.usefixtures("slow")
 def test_dynamic_shapes(agree, randn, device):
     def f(x, table, ids):
         y = F.max_pool2d(F.pad(x, (1, 2, 2, 1), "replicate"), 3, 2, 1)

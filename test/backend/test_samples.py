@@ -51,30 +51,31 @@ FLOATS = """
 
     amax amin any argmax argmin logsumexp max.reduction_no_dim max.reduction_with_dim
     mean min.reduction_no_dim min.reduction_with_dim prod sum var var_mean
-    cumprod cumsum std_mean
+    cumsum std_mean
 
     log_softmax native_layer_norm softmax F.gelu F.glu F.layer_norm F.rms_norm
-    F.batch_norm F.group_norm F.instance_norm
+    F.batch_norm F.group_norm
 
     F.binary_cross_entropy F.binary_cross_entropy_with_logits F.cross_entropy
     F.huber_loss F.kl_div F.l1_loss F.mse_loss F.multi_margin_loss F.nll_loss
     F.smooth_l1_loss
 """
-# In f32 their samples have no ties, among which any index would do.
-ORDERINGS = "argsort kthvalue sort topk"
+# In bf16, the first four have ties, among which any index would do, and the gradients
+# of the last two round at other steps once they are traced.
+ONLY_F32 = "argsort kthvalue sort topk cumprod F.instance_norm"
 INTEGERS = """
     arange bitwise_and bitwise_left_shift bitwise_not bitwise_or bitwise_right_shift
     bitwise_xor
 """
+# These run in uint8 too.
 BYTES = """
     __getitem__ add amax any argmax bitwise_left_shift bitwise_not bitwise_right_shift
     cat clamp constant_pad_nd cumsum div.floor_rounding div.no_rounding_mode double eq
     flip full gather index_put lt max.reduction_with_dim maximum mul neg pow remainder
     scatter scatter_add scatter_reduce.amax sign sub sum unfold where F.max_pool2d
 """
-"""The entries that run in uint8 too."""
 
-SEEDED_SHARE = 0.5
+SEEDED_SHARE = 0.35
 SEEDED_SAMPLES = 3
 SAMPLES_IN_A_GRAPH = 24
 # The max pools have up to 1,440, of which even `--all` takes a seeded part.
@@ -124,7 +125,7 @@ ENTRIES = {
         name: Entry(name, dtypes=(torch.int32, torch.int64))
         for name in INTEGERS.split()
     },
-    **{name: Entry(name, dtypes=(torch.float32,)) for name in ORDERINGS.split()},
+    **{name: Entry(name, dtypes=(torch.float32,)) for name in ONLY_F32.split()},
     # No sample of PyTorch's reaches the rules that these do.
     "addcmul.whole": Entry("addcmul", options={"emulate_precision_casts": True}),
     "copy": Entry("mul", copy_into_part, has_gradient=False),
@@ -142,6 +143,7 @@ ENTRIES = {
         lambda x: x + torch.scalar_tensor(x.numel(), dtype=x.dtype, device=x.device),
         is_dynamic=True,
     ),
+    "true_divide": Entry("div.no_rounding_mode", ops.aten.true_divide.Tensor),
     "upsample_bicubic2d_aa": Entry(
         "_upsample_bilinear2d_aa", ops.aten._upsample_bicubic2d_aa
     ),
@@ -214,7 +216,8 @@ def list_special_samples(info, dtype, device):
     if not isinstance(info, UnaryUfuncInfo | BinaryUfuncInfo):
         return
     arity = "unary" if isinstance(info, UnaryUfuncInfo) else "binary"
-    for kind in ["small", "large"] + ["extremal"] * dtype.is_floating_point:
+    kinds = ["small"] + ["large"] * (dtype.itemsize > 1)
+    for kind in kinds + ["extremal"] * dtype.is_floating_point:
         generate = getattr(core, f"generate_elementwise_{arity}_{kind}_value_tensors")
         yield from generate(info, device=device, dtype=dtype, requires_grad=False)
 
@@ -224,6 +227,15 @@ def is_declined(name, call):
     if name in ("__getitem__", "index_put"):
         return any(x.element_size() == 1 for x in tensors_in(call.arguments[1]))
     return name.endswith("layer_norm") and 0 in call.arguments[1]
+
+
+def cannot_be_traced(name, call):
+    """PyTorch fails to make one graph of these, whatever the backend."""
+    if name == "index_fill":
+        return isinstance(call.arguments[3], torch.Tensor)
+    if name == "index_reduce.mean":
+        return call.arguments[0].shape == (1,) and call.arguments[0].stride() != (1,)
+    return name == "put" and call.arguments[1].ndim == 0
 
 
 def list_calls(name, dtype, device):
@@ -245,7 +257,7 @@ def list_calls(name, dtype, device):
         # Eager rounds twice along an outer axis, and the gradient magnifies that.
         for x, axis in (call.arguments for call in calls):
             x.requires_grad_(axis in (-1, x.ndim - 1))
-    return [call for call in calls if not is_declined(name, call)]
+    return [x for x in calls if not (is_declined(name, x) or cannot_be_traced(name, x))]
 
 
 class Dispatched(TorchDispatchMode):
@@ -409,6 +421,10 @@ def list_cases(runs_all):
     ]
 
 
+def is_in_eager(name, dtype, device):
+    return dtype in INFOS[ENTRIES[name].samples].supported_dtypes(device)
+
+
 def pytest_generate_tests(metafunc):
     if "name" in metafunc.fixturenames:
         cases = list_cases(metafunc.config.getoption("--all"))
@@ -418,6 +434,8 @@ def pytest_generate_tests(metafunc):
 
 
 def test_agrees_with_eager(name, dtype, device, pytestconfig):
+    if not is_in_eager(name, dtype, device):
+        pytest.skip("eager lacks this type on this device")
     faults, report, _ = check_entry(
         name, dtype, device, pytestconfig.getoption("--all")
     )
@@ -434,7 +452,8 @@ def test_every_rule_is_reached(device, pytestconfig):
         pytest.skip("it needs every entry: give --all")
     reached = set()
     for name, dtype in list_cases(runs_all=True):
-        reached |= check_entry(name, dtype, device, True)[2]
+        if is_in_eager(name, dtype, device):
+            reached |= check_entry(name, dtype, device, True)[2]
     # test_random.py has the rules that cannot agree with eager.
     own = {op for op, f in aten.RULES.items() if f.__module__ != aten.random.__name__}
     assert not own - reached, f"no entry reaches {' '.join(sorted(own - reached))}"

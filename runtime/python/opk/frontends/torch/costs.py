@@ -31,8 +31,8 @@ _LAUNCH_BYTES = 3_000_000
 _INDUCTOR_FACTOR = 1.1
 # How much longer a kernel of opk takes where it concatenates along the innermost axis.
 _JOINING_FACTOR = 1.25
-# What memory moves in the time that opk takes to sort one of a scatter's indices.
-_INDEX_BYTES = 200
+# What memory moves while opk sorts a scatter's indices: at the least, and for each.
+_SORT_BYTES, _INDEX_BYTES = 8_000_000, 150
 # How much longer than opk PyTorch takes to sort, select or sample, at the least.
 _ORDERING_FACTOR = 2
 
@@ -127,7 +127,9 @@ def _estimate_opk(
     region: Region, launches: Sequence[int], sorted_indices: int
 ) -> float:
     factor = _JOINING_FACTOR if any(map(_joins_rows, region.members)) else 1
-    uncounted = _estimate_orderings(region) + sorted_indices * _INDEX_BYTES
+    uncounted = _estimate_orderings(region)
+    if sorted_indices:
+        uncounted += _SORT_BYTES + sorted_indices * _INDEX_BYTES
     return factor * sum(launches) + len(launches) * _LAUNCH_BYTES + uncounted
 
 

@@ -84,10 +84,11 @@ def find_reshapes(graph: Graph) -> None:
             node.target, node.args = aten.clone.default, (flat,)
 
 
-def _apply_to_each(op: Any, *arguments: Any, **keywords: Any) -> list[torch.Tensor]:
+def _apply_to_each(op: Any, *arguments: Any, **keywords: Any) -> list[Any]:
     count = next(len(x) for x in arguments if isinstance(x, list | tuple))
     columns = [x if isinstance(x, list | tuple) else [x] * count for x in arguments]
-    return [op(*row, **keywords) for row in zip(*columns, strict=True)]
+    # Inductor would take a list of one for a single tensor.
+    return [*(op(*row, **keywords) for row in zip(*columns, strict=True)), None]
 
 
 def expand_lists(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:

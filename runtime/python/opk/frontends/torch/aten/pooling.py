@@ -117,20 +117,31 @@ for _name, _function in _BY_NAME.items():
         rule(getattr(aten, _name.format(_rank)))(partial(_function, _rank))
 
 
-def _placement(align_corners: bool, *scales: float | None) -> dict[str, Any]:
-    ir.require(not align_corners, "eager's antialiasing aligns corners its own way")
-    return {"axes": (-2, -1), "scales": [*scales, None, None][:2]}
+def _placement(
+    old: L.Shape, new: L.Shape, align_corners: bool, *scales: float | None
+) -> dict[str, Any]:
+    """With antialiasing, `align_corners` changes only the scales."""
+    if align_corners:
+        sizes: list[Any] = [*old[-2:], *new[-2:]]
+        has_corners = all(isinstance(n, int) and n > 1 for n in sizes)
+        ir.require(has_corners, "opk aligns the corners of static images only")
+        scales = tuple((sizes[i + 2] - 1) / (sizes[i] - 1) for i in range(2))
+    # Eager copies along an axis whose extent stays, whatever its scale.
+    axes = zip(old[-2:], new[-2:], [*scales, None, None], strict=False)
+    return {"axes": (-2, -1), "scales": [None if n == m else s for n, m, s in axes]}
 
 
 def resize(filter: L.Filter, out: Any, x: Tensor, sizes: Any, *rest: Any) -> Tensor:
     ir.require(x.dtype.is_float, "eager resizes integers in fixed point")
-    return L.resize(x, out.shape[-2:], filter, **_placement(*rest))
+    return L.resize(x, out.shape[-2:], filter, **_placement(x.shape, out.shape, *rest))
 
 
 def resize_backward(
     filter: L.Filter, out: Any, dy: Tensor, sizes: Any, shape: Any, *rest: Any
 ) -> Tensor:
-    return L.resize_grad(out.shape, dy, filter, **_placement(*rest))
+    return L.resize_grad(
+        out.shape, dy, filter, **_placement(out.shape, dy.shape, *rest)
+    )
 
 
 _FILTERS = {
