@@ -181,7 +181,7 @@ static bool isPrefetch(CallInst &inst) {
 void Translator::visitCallInst(CallInst &inst) {
   Function *callee = inst.getCalledFunction();
   if (!callee) {
-    if (!isPrefetch(inst) && !tryAsyncStore(inst))
+    if (!isPrefetch(inst) && !tryAsyncStore(inst) && !tryAgreement(inst))
       refuse(inst.isInlineAsm() ? "inline assembly" : "an indirect call");
     return;
   }

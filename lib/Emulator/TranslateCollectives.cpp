@@ -3,6 +3,7 @@
 #include "Translator.h"
 
 #include "llvm/ADT/StringSwitch.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/IntrinsicsNVPTX.h"
 
 using namespace llvm;
@@ -95,6 +96,18 @@ bool Translator::tryVote(CallInst &inst) {
     return false;
   }
   values[&inst] = {result};
+  return true;
+}
+
+bool Translator::tryAgreement(CallInst &inst) {
+  auto *assembly = dyn_cast<InlineAsm>(inst.getCalledOperand());
+  if (!assembly || assembly->getAsmString() !=
+                       "{ .reg .pred p; setp.ne.b32 p, $1, 0; "
+                       "vote.sync.ballot.b32 $0, p, -1; @!p not.b32 $0, $0; }")
+    return false;
+  values[&inst] = {
+      call(hooks::matchLanes, {thread, takeSite(), builder.getInt32(-1),
+                               builder.CreateIsNotNull(getArgument(inst, 0))})};
   return true;
 }
 

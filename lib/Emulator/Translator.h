@@ -137,6 +137,7 @@ private:
   llvm::Value *takeSite() { return builder.getInt32(siteCount++); }
   bool tryBarrier(llvm::CallInst &inst);
   bool tryShuffle(llvm::CallInst &inst, llvm::StringRef name);
+  bool tryAgreement(llvm::CallInst &inst);
   bool tryVote(llvm::CallInst &inst);
   bool tryWarpReduction(llvm::CallInst &inst, llvm::StringRef name);
 

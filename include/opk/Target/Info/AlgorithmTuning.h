@@ -28,7 +28,7 @@ constexpr int64_t maxPairwiseRow = 16;
 constexpr int64_t minKeptItems = 2, maxKeptItems = 16;
 inline int64_t maxKeptList = get("KEPTLIST", 2048);
 /// The most items that it loads at a time.
-inline int64_t keptBatch = get("KEPTBATCH", 32);
+inline int64_t keptBatch = get("KEPTBATCH", 8);
 /// The threads that keep a GPU busy so, and the fewest whose loads fill half a
 /// sector.
 inline int64_t keepingThreads = get("KEEPT", 1 << 17),
@@ -57,6 +57,8 @@ inline int64_t minSegment = get("MINSEG", 16),
 constexpr int64_t maxNetworkList = 4096;
 /// A block that has several short lists.
 constexpr int64_t networkBlock = 128;
+/// The threads that an SM is to have registers for.
+inline int64_t networkThreads = get("NT", 768);
 /// A thread's items. It has few in a short list, or in a sort so small that its
 /// time is all latency.
 constexpr int64_t fewItems = 4;
@@ -69,7 +71,18 @@ inline int64_t radixBlock = get("RB", 256), radixItems = get("RI", 16),
 /// Each block sums the counts of this many tiles sooner than a launch would,
 /// and loads so many at a time.
 inline int64_t maxSummedTiles = get("SUMT", 48);
-constexpr int64_t summedTileBatch = 16;
+constexpr int64_t summedTileBatch = 8;
+
+// Scatters.
+
+/// A group of a sorted list has 2 to the power of this entries. A thread
+/// combines no more in turn, so that its sum does not drift.
+constexpr int64_t runGroupBits = 5;
+/// The columns that a thread takes, if that leaves so many lanes to a row.
+inline int64_t runColumns = get("RCOL", 8), runLanes = get("RLANES", 16);
+/// The loads that it has in flight, and the most entries that those are of.
+inline int64_t runLoads = get("RLOADS", 32), maxRunBatch = get("RBATCH", 8);
+inline int64_t runBlock = get("RBLOCK", 128), runOccupancy = get("ROCC", 6);
 
 // Sampling.
 

@@ -18,11 +18,13 @@ Point mlir::opk::inList(ArrayRef<Expr> list, unsigned axis, Expr position) {
 // Items
 //===----------------------------------------------------------------------===//
 
-Items::Items(const Lists &lists, int64_t maxLength)
+Items::Items(KernelBuilder &k, const Lists &lists, int64_t maxLength)
     : lists(lists), b(lists.length.getBuilder()), keyWidth(lists.keyWidth),
       positionWidth(llvm::Log2_64_Ceil(std::max<int64_t>(
           lists.length.getConstant().value_or(maxLength), 2))),
-      type(b.getIntegerType(llvm::alignTo(getWidth(), 32))) {}
+      type(b.getIntegerType(llvm::alignTo(getWidth(), 32))),
+      hasFastF64(llvm::is_contained({80U, 90U, 100U},
+                                    k.getTarget().architecture)) {} // TUNE
 
 Expr Items::make(Expr key, Expr position) const {
   return (key.toUnsigned(type) << positionWidth) | position.toUnsigned(type);
@@ -46,7 +48,7 @@ Expr Items::getLast() const {
 /// takes one instruction to compare, on a unit that is otherwise idle.
 Expr Items::precedes(Expr x, Expr y) const {
   constexpr unsigned finiteWidth = 62;
-  if (type.isInteger(64) && getWidth() <= finiteWidth && tuning::get("F64", 1))
+  if (type.isInteger(64) && getWidth() <= finiteWidth && hasFastF64)
     return x.as(b.getF64Type()) < y.as(b.getF64Type());
   return isBelow(x, y);
 }
@@ -56,6 +58,11 @@ Expr Items::take(Expr x, Expr y, Expr takesLater) const {
     return select(takesLater, x.make<arith::MaxUIOp>(x, y),
                   x.make<arith::MinUIOp>(x, y));
   return select(precedes(y, x) ^ takesLater, y, x);
+}
+
+Expr Items::getOther(Expr x, Expr y, Expr one) const {
+  Type f64 = b.getF64Type();
+  return (x.as(f64) + y.as(f64) - one.as(f64)).as(type);
 }
 
 Expr Items::load(ArrayRef<Expr> list, Expr position, Expr exists) const {
@@ -118,7 +125,7 @@ void mlir::opk::orderLists(KernelBuilder &k, const Lists &lists) {
   auto select = [&](Expr applies, int64_t capacity, int64_t most) {
     return selects & applies & (wanted <= most) &
            kernel::fitsSharedMemory(
-               k.constant(getSelectionBytes(lists, capacity)));
+               k.constant(getSelectionBytes(k, lists, capacity)));
   };
   Expr isSparse = (n >= minSegmentedList) & (n >= wanted * minSegmentedRatio);
   k.choose({

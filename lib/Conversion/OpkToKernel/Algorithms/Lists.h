@@ -48,12 +48,13 @@ void sortByRadix(KernelBuilder &k, const Lists &lists);
 void selectByRadix(KernelBuilder &k, const Lists &lists, int64_t capacity,
                    bool bySegments);
 /// The shared memory that it needs.
-int64_t getSelectionBytes(const Lists &lists, int64_t capacity);
+int64_t getSelectionBytes(KernelBuilder &k, const Lists &lists,
+                          int64_t capacity);
 
 /// The format of items, which are integers of one to three words.
 class Items {
 public:
-  Items(const Lists &lists, int64_t maxLength);
+  Items(KernelBuilder &k, const Lists &lists, int64_t maxLength);
 
   unsigned getWidth() const { return keyWidth + positionWidth; }
   Type getType() const { return type; }
@@ -65,6 +66,11 @@ public:
   Expr precedes(Expr x, Expr y) const;
   /// The earlier of two items, or the later where `takesLater`.
   Expr take(Expr x, Expr y, Expr takesLater) const;
+  /// The other of two items than `one`.
+  Expr getOther(Expr x, Expr y, Expr one) const;
+  bool addsExactly() const {
+    return hasFastF64 && type.isInteger(64) && getWidth() <= 52;
+  }
   Expr getEarlier(Expr x, Expr y) const {
     return take(x, y, Expr::boolean(b, false));
   }
@@ -78,6 +84,7 @@ private:
   ImplicitLocOpBuilder &b;
   unsigned keyWidth, positionWidth;
   Type type;
+  bool hasFastF64;
 };
 
 /// Items in memory, with an array for each of their words.

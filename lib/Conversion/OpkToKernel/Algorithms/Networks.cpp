@@ -20,9 +20,12 @@ using State = Threads::State;
 //===----------------------------------------------------------------------===//
 
 static void order(const Items &items, Expr &x, Expr &y) {
-  Expr later = items.take(x, y, Expr::boolean(x.getBuilder(), true));
-  x = items.getEarlier(x, y);
-  y = later;
+  static int turn = 0;
+  Expr earlier = items.getEarlier(x, y);
+  y = items.addsExactly() && ++turn % 4 < tuning::get("DADD", 2)
+          ? items.getOther(x, y, earlier)
+          : items.take(x, y, Expr::boolean(x.getBuilder(), true));
+  x = earlier;
 }
 
 /// By Batcher's odd-even merges, which take fewer comparisons than bitonic
@@ -120,8 +123,13 @@ struct Groups {
                       ? max(width, tuning::networkBlock)
                       : k.constant(tuning::networkBlock)),
         count(k.product(lists.batch)), perBlock(blockSize >> ceilLog2(width)),
-        t(k, stage, ceilDiv(count, perBlock), blockSize,
-          std::max(maxWidth, tuning::networkBlock)),
+        t(k, stage, ceilDiv(count, perBlock),
+          Team{blockSize, std::max(maxWidth, tuning::networkBlock),
+               std::max<int64_t>(
+                   tuning::networkThreads /
+                       std::max(blockSize.getConstant().value_or(maxWidth),
+                                tuning::networkBlock),
+                   1)}),
         lanes(t.word(width)), lane(t.thread & (lanes - 1)) {
     Expr number = t.task * perBlock +
                   (t.thread >> t.word(ceilLog2(width))).to(count.getType());
@@ -147,7 +155,7 @@ struct Groups {
 
 void mlir::opk::sortByNetwork(KernelBuilder &k, const Lists &lists,
                               int64_t perThread) {
-  Items items(lists, tuning::maxNetworkList);
+  Items items(k, lists, tuning::maxNetworkList);
   Expr width = powerOfTwoCeil(ceilDiv(lists.length, perThread));
   Groups g(k, "network", lists, width,
            tuning::maxNetworkList / std::max(perThread, tuning::fewItems));
@@ -181,35 +189,52 @@ void mlir::opk::sortByNetwork(KernelBuilder &k, const Lists &lists,
 
 void mlir::opk::selectByNetwork(KernelBuilder &k, const Lists &lists,
                                 int64_t kept) {
-  Items items(lists, tuning::maxKeptList);
+  Items items(k, lists, tuning::maxKeptList);
   // Lanes repeat each other's work as they merge, so a list gets only as many
   // as it takes to fill the GPU.
   Expr n = lists.length, count = k.product(lists.batch);
   Expr width = powerOfTwoCeil(
       min(ceilDiv(n, kept), clamp(tuning::keepingThreads / max(count, 1),
                                   tuning::minKeepingLanes, warpSize)));
-  int64_t batch = std::clamp(powerOfTwoCeil(ceilDiv(n, width))
-                                 .getConstant()
-                                 .value_or(tuning::keptBatch / 2),
-                             kept, tuning::keptBatch);
+  int64_t batch = std::max(std::min(powerOfTwoCeil(ceilDiv(n, width))
+                                        .getConstant()
+                                        .value_or(tuning::keptBatch),
+                                    tuning::keptBatch),
+                           kept);
   Groups g(k, "network", lists, width, warpSize);
   Threads &t = g.t;
 
   Expr step = width * batch;
-  auto takeBatch = [&](Expr first, ArrayRef<Expr> before) {
-    State next, best(before);
-    for (int64_t i : llvm::seq(batch)) {
+  auto loadBatch = [&](Expr first) {
+    return llvm::map_to_vector<6>(llvm::seq(batch), [&](int64_t i) {
       auto [position, exists] = g.getShare(first, i, n, roundUp(n, step));
-      next.push_back(items.load(g.list, position, exists));
-    }
+      return items.load(g.list, position, exists);
+    });
+  };
+  auto takeBatch = [&](State best, ArrayRef<Expr> next) {
     for (int64_t i = 0; i < batch; i += kept) {
-      State run = sortOwn(items, ArrayRef(next).slice(i, kept));
+      State run = sortOwn(items, next.slice(i, kept));
       best = best.empty() ? run : keepFirst(items, best, run);
     }
     return best;
   };
-  State best = t.loop(t.word(step), t.word(n), t.word(step),
-                      takeBatch(t.word(0), {}), takeBatch);
+  // The next batch loads while this one is sorted.
+  State first = loadBatch(t.word(0)), best;
+  if ((n <= step).isTrue()) {
+    best = takeBatch({}, first);
+  } else {
+    State state = loadBatch(t.word(step));
+    state.append(takeBatch({}, first));
+    state = t.loop(t.word(2 * step), t.word(n), t.word(step), state,
+                   [&](Expr start, ArrayRef<Expr> before) {
+                     State after = loadBatch(start);
+                     after.append(takeBatch(State(before.drop_front(batch)),
+                                            before.take_front(batch)));
+                     return after;
+                   });
+    best = takeBatch(State(ArrayRef(state).drop_front(batch)),
+                     ArrayRef(state).take_front(batch));
+  }
   best = t.loop(t.word(0), t.word(ceilLog2(width)), t.word(1), best,
                 [&](Expr level, ArrayRef<Expr> own) {
                   return keepFirst(

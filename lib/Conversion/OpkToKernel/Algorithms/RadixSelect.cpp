@@ -32,8 +32,9 @@ static int64_t getRoom(int64_t capacity) {
   return std::min(tuning::selectionSlack * capacity, tuning::maxSelectionRoom);
 }
 
-int64_t mlir::opk::getSelectionBytes(const Lists &lists, int64_t capacity) {
-  int64_t words = countWords(Items(lists, maxOrderedElements).getType());
+int64_t mlir::opk::getSelectionBytes(KernelBuilder &k, const Lists &lists,
+                                     int64_t capacity) {
+  int64_t words = countWords(Items(k, lists, maxOrderedElements).getType());
   return ((getRoom(capacity) + capacity) * words + bins + groups) * wordBytes;
 }
 
@@ -179,7 +180,7 @@ State Selector::findDigit(const Source &source, ArrayRef<Expr> search,
     return shiftRightUnsigned(item, bits.toUnsigned(item.getType()));
   };
   t.barrier();
-  t.fill(counters, t.word(bins), t.word(0));
+  t.clear(counters, bins);
   t.barrier();
   forEach(source, [&](ArrayRef<Expr> batch, ArrayRef<Expr> exist) {
     for (auto [item, exists] : llvm::zip_equal(batch, exist))
@@ -337,19 +338,35 @@ static void findBests(KernelBuilder &k, const Lists &lists, const Items &items,
   Point list = unflatten(listNumber, lists.batch);
   buildWhen(tile < t.word(tiles), [&] {
     Expr start = tile * tileSize + t.lane;
-    Expr best =
-        t.fold(start, start + tileSize, t.word(tuning::minSegment * warpSize),
-               items.getLast(), [&](Expr first, Expr before) {
-                 auto batch = llvm::map_to_vector(
-                     llvm::seq(tuning::minSegment), [&](int64_t i) {
-                       Expr position = addExactly(first, t.word(i * warpSize));
-                       return items.load(list, position,
-                                         position < t.word(lists.length));
-                     });
-                 for (Expr item : batch)
-                   before = items.getEarlier(before, item);
-                 return before;
-               });
+    auto findBest = [&](bool isWhole) {
+      auto load = [&](Expr position) {
+        return lists.load(
+            list, isWhole ? position : min(position, t.word(lists.length) - 1),
+            k.boolean(true));
+      };
+      Expr none = items.getKey(items.getLast());
+      return toValues(
+          t.loop(start, start + tileSize, t.word(tuning::minSegment * warpSize),
+                 {none, start}, [&](Expr first, ArrayRef<Expr> before) {
+                   Expr key = before[0], turn = before[1] - first;
+                   for (int64_t i : llvm::seq(tuning::minSegment)) {
+                     Expr position = addExactly(first, t.word(i * warpSize)),
+                          next = load(position);
+                     Expr isBetter = isBelow(next, key);
+                     if (!isWhole)
+                       isBetter = isBetter & (position < t.word(lists.length));
+                     key = select(isBetter, next, key);
+                     turn = select(isBetter, i * warpSize, turn);
+                   }
+                   return State{key, first + turn};
+                 }));
+    };
+    State found = toExprs(k.getBuilder(),
+                          buildIf((tile + 1) * tileSize <= t.word(lists.length),
+                                  [&] { return findBest(true); },
+                                  [&] { return findBest(false); }));
+    Expr best = select(start < t.word(lists.length),
+                       items.make(found[0], found[1]), items.getLast());
     bests.from(listNumber * tiles * warpSize)
         .set(tile * warpSize + t.lane, best);
   });
@@ -357,7 +374,7 @@ static void findBests(KernelBuilder &k, const Lists &lists, const Items &items,
 
 void mlir::opk::selectByRadix(KernelBuilder &k, const Lists &lists,
                               int64_t capacity, bool bySegments) {
-  Items items(lists, maxOrderedElements);
+  Items items(k, lists, maxOrderedElements);
   Expr n = lists.length;
   int64_t blockSize = maxBlockThreads;
   if (capacity == tuning::countedItems &&

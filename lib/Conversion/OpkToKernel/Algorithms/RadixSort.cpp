@@ -9,6 +9,7 @@
 
 #include "Lists.h"
 
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "opk/Support/Builders.h"
 
 using namespace mlir;
@@ -17,6 +18,10 @@ using State = Threads::State;
 
 constexpr int64_t digitBits = kernel::RadixSelectOp::digitBits,
                   bins = kernel::RadixSelectOp::bins;
+
+/// A count within a warp has its digit above these bits, so that one register
+/// holds both.
+constexpr int64_t tagShift = 16;
 
 namespace {
 /// One pass. The first loads from the lists, and the last stores to them.
@@ -135,7 +140,7 @@ void RadixSort::count(const Pass &pass) {
   Tile tile = getTile(t);
   Array counters = t.share(word, bins);
   State own = loadKeys(pass, tile);
-  t.fill(counters, t.word(bins), t.word(0));
+  t.clear(counters, bins);
   t.barrier();
   // Keys that do not exist come last, and so move no other.
   for (Expr key : own)
@@ -202,20 +207,18 @@ std::pair<Expr, Expr> RadixSort::sumCounts(Threads &t, const Tile &tile) {
 State RadixSort::rankInWarp(Threads &t, ArrayRef<Expr> digits,
                             const Array &counters) {
   for (int64_t i : llvm::seq(bins / warpSize))
-    counters.set(t.lane + i * warpSize, t.word(0));
+    counters.set(t.lane + i * warpSize, (t.lane + i * warpSize) << tagShift);
   Expr earlierLanes = (1 << t.lane) - 1, laterLanes = -2 << t.lane;
   State ranks;
   for (Expr digit : digits) {
     // A vote for each bit is quicker than the `match` instruction.
-    Expr differ = t.word(0);
-    for (int64_t bit : llvm::seq(digitBits)) {
-      Expr isSet = ne(digit & (1 << bit), 0);
-      Expr votes = t.ballot(isSet);
-      differ = differ |
-               (tuning::get("MATCH", 0) ? select(isSet, votes ^ -1, votes)
-                                        : votes ^ select(isSet, t.word(-1), 0));
-    }
-    Expr equal = differ ^ -1;
+    Expr equal = t.word(-1);
+    if (tuning::get("MATCH", 0) != 3)
+      for (int64_t bit : llvm::seq(digitBits))
+        equal = equal & t.findAgreeing(digit & (1 << bit));
+    if (tuning::get("MATCH", 0) == 3)
+      equal = {b, NVVM::MatchSyncOp::create(b, word, t.word(-1), digit,
+                                            NVVM::MatchSyncKind::any)};
     t.warpBarrier();
     Expr rank =
         ranks.emplace_back(counters(digit) + countOnes(equal & earlierLanes));
@@ -235,35 +238,60 @@ void RadixSort::distribute(const Pass &pass) {
         sortedPositions = t.share(word, tileSize);
   Tile tile = getTile(t);
   State own = loadKeys(pass, tile), origins = tile.positions;
-  auto [earlier, total] = sumCounts(t, tile);
+  Expr hasDigit = blockSize == bins ? k.boolean(true) : t.thread < bins;
+  State sums = t.updateIf(hasDigit, {t.word(0), t.word(0)}, [&] {
+    auto [x, y] = sumCounts(t, tile);
+    return State{x, y};
+  });
+  Expr earlier = sums[0], total = sums[1];
+  if (int64_t ahead = tuning::get("AHEAD", 132); ahead && !pass.isFirst) {
+    Expr start = tile.listNumber * lists.length +
+                 (tile.number * tileSize + ahead * tileSize + t.thread * 32)
+                     .to(tiles.getType());
+    Expr wanted =
+        (t.thread < tileSize / 32) & (start < listCount * lists.length);
+    for (Value buffer : {keys, positions})
+      Array(b, buffer)
+          .from(((pass.number - 1) & 1) * listCount * lists.length)
+          .prefetch(start, wanted);
+  }
   auto digits =
       llvm::map_to_vector(own, [&](Expr key) { return getDigit(pass, key); });
   Array ofWarp = counters.from(t.warp * bins);
   State ranks = rankInWarp(t, digits, ofWarp);
-  if (!pass.isFirst)
-    for (auto [origin, exists] : llvm::zip_equal(origins, tile.exist))
-      origin = getHalf(positions, pass.number - 1, tile)(origin, exists);
+  auto loadOrigins = [&] {
+    if (!pass.isFirst)
+      for (auto [origin, exists] : llvm::zip_equal(origins, tile.exist))
+        origin = getHalf(positions, pass.number - 1, tile)(origin, exists);
+  };
+  if (!tuning::get("LATE", 1))
+    loadOrigins();
   t.barrier();
 
   // A thread for each digit finds where its keys start: for each warp in the
   // tile, and for the tile in the list.
-  Expr hasDigit = blockSize == bins ? k.boolean(true) : t.thread < bins;
   Array ofDigit = counters.from(t.thread);
   State inTile{t.word(0)};
   for (int64_t warp : llvm::seq(warps))
-    inTile.push_back(inTile.back() + ofDigit(t.word(warp * bins), hasDigit));
+    inTile.push_back(inTile.back() + (ofDigit(t.word(warp * bins), hasDigit) &
+                                      ((1 << tagShift) - 1)));
   State starts = t.sumBefore({inTile.back(), total}, /*inWarp=*/false).first;
   for (int64_t warp : llvm::seq(warps))
-    ofDigit.set(t.word(warp * bins), starts[0] + inTile[warp], hasDigit);
+    ofDigit.set(t.word(warp * bins),
+                starts[0] + inTile[warp] - (t.thread << tagShift), hasDigit);
   shifts.set(t.thread, starts[1] + earlier - starts[0], hasDigit);
   t.barrier();
 
-  for (auto [rank, digit] : llvm::zip_equal(ranks, digits))
-    rank = rank + ofWarp(digit);
-  for (auto [rank, key, origin] : llvm::zip_equal(ranks, own, origins)) {
+  for (Expr &rank : ranks)
+    rank = rank + ofWarp(shiftRightUnsigned(rank, tagShift));
+  for (auto [rank, key] : llvm::zip_equal(ranks, own))
     sortedKeys.set(rank, key);
-    sortedPositions.set(rank, origin);
+  if (tuning::get("LATE", 1)) {
+    t.warpBarrier();
+    loadOrigins();
   }
+  for (auto [rank, origin] : llvm::zip_equal(ranks, origins))
+    sortedPositions.set(rank, origin);
   t.barrier();
 
   for (int64_t i : llvm::seq(perThread)) {

@@ -252,15 +252,13 @@ Expr Sampler::findLargest(const Limits &limits) {
                       : lowest;
 }
 
-/// The weight of `count` tokens whose low bits add up to `sum`, and whose other
-/// bits are those of `key`.
+/// The weight of `count` tokens in the bin that starts at `key`, whose
+/// distances from that add up to `sum`. A bin's weights have one exponent.
 Expr Sampler::getBinWeight(Expr count, Expr sum, Expr key) {
-  auto keepAbove = [&](int64_t bits) {
-    return ((firstKey - key) & -(1 << bits)).as(f32);
-  };
-  Expr unit = keepAbove(fractionBits) *
+  Expr bits = firstKey - key;
+  Expr unit = (bits & -(1 << fractionBits)).as(f32) *
               std::ldexp(1.0, int(droppedBits - fractionBits));
-  return count.to(f32) * keepAbove(lowBits) +
+  return count.to(f32) * bits.as(f32) -
          sum.make<arith::UIToFPOp>(f32, sum) * unit;
 }
 
@@ -271,14 +269,13 @@ void Sampler::fillBins(Expr digit, Expr low, Expr shift, Expr lastKey) {
         sums = binSums.from(digit * bins);
   forEachBatch({}, [&](ArrayRef<Expr>, ArrayRef<Expr> weights, Expr) {
     for (Expr weight : weights) {
-      Expr bits = getBits(weight), distance = (firstKey - low) - bits;
+      Expr distance = (firstKey - low) - getBits(weight);
       buildWhen(isBelow(distance, lastKey - low + 1), [&] {
-        if (!tuning::get("NOCOUNT", 0))
-          counts.increment(distance >> shift, t.word(1));
-        Expr part = ((bits & ((1 << lowBits) - 1)) + (1 << droppedBits) / 2) >>
-                    droppedBits;
-        if (op.getTopP())
-          sums.increment(distance >> shift, part.to(binType));
+        Expr bin = shiftRightUnsigned(distance, shift);
+        counts.increment(bin, t.word(1));
+        Expr inBin = (distance & ((1 << shift) - 1)) >> droppedBits;
+        if (op.getTopP() && !tuning::get("NOSUM", 0))
+          sums.increment(bin, inBin.to(binType));
       });
     }
     return State();
@@ -435,10 +432,8 @@ void Sampler::run() {
     held = load(warp * span + t.lane);
   if (!isLimited.isFalse()) {
     Type i32 = tokens.getType();
-    t.fill(binCounts = t.share(i32, digits * bins), t.word(digits * bins),
-           t.word(0));
-    t.fill(binSums = t.share(binType, digits * bins), t.word(digits * bins),
-           Expr::constant(b, binType, 0));
+    t.clear(binCounts = t.share(i32, digits * bins), digits * bins);
+    t.clear(binSums = t.share(binType, digits * bins), digits * bins);
     groupCounts = t.share(i32, digits * maxBlocks * warpSize);
     groupWeights = t.share(f32, digits * maxBlocks * warpSize);
     outcomes = t.share(i32, digits * 4);

@@ -68,6 +68,17 @@ void Array::set(Expr i, Expr value, Expr condition) const {
                   unlessTrue(condition));
 }
 
+void Array::setSeveral(Expr first, ArrayRef<Expr> values,
+                       Expr condition) const {
+  ImplicitLocOpBuilder &b = first.getBuilder();
+  StoreOp::create(b, pack(b, toValues(values)), buffer, locate(first),
+                  unlessTrue(condition), b.getI64IntegerAttr(maxAccessBytes));
+}
+
+void Array::prefetch(Expr i, Expr condition) const {
+  PrefetchOp::create(i.getBuilder(), buffer, locate(i), unlessTrue(condition));
+}
+
 void Array::increment(Expr i, Expr amount, Expr condition) const {
   IncrementOp::create(i.getBuilder(), amount, buffer, locate(i),
                       /*cache=*/Value(), unlessTrue(condition),
@@ -120,8 +131,9 @@ Threads::Threads(KernelBuilder &k, StringRef stage, Expr tasks,
   Expr one = Expr::index(b, 1),
        cluster = team.blocks.isNull() ? one : team.blocks;
   Expr teams = min(tasks, maxGridX / cluster);
+  Expr rounds = teams.isSameAs(tasks) ? one : ceilDiv(tasks, max(teams, 1));
   openLaunch(b, (k.getName() + " (" + stage + ")").str(),
-             schedule.toAttr(b.getContext()), {teams * cluster, one},
+             schedule.toAttr(b.getContext()), {teams * cluster, rounds},
              {team.blockSize, one}, cluster.is(1) ? Expr() : cluster);
   thread = word({b, gpu::ThreadIdOp::create(b, gpu::Dimension::x)});
   count = word(team.blockSize);
@@ -136,29 +148,19 @@ Threads::Threads(KernelBuilder &k, StringRef stage, Expr tasks,
     block = word({b, gpu::ClusterBlockIdOp::create(b, gpu::Dimension::x)});
     task = {b, gpu::ClusterIdOp::create(b, gpu::Dimension::x)};
   }
-  takesSeveralTasks = !teams.isSameAs(tasks);
-  if (!takesSeveralTasks)
+  if (rounds.is(1))
     return;
-  auto tasksLoop = scf::ForOp::create(b, task, tasks, max(teams, 1));
-  b.setInsertionPointToStart(tasksLoop.getBody());
-  task = Expr(b, tasksLoop.getInductionVar());
-}
-
-Threads::~Threads() {
-  // The next task uses the same shared memory.
-  if (sharesMemory && takesSeveralTasks)
-    barrier();
+  task = task + Expr(b, gpu::BlockIdOp::create(b, gpu::Dimension::y)) * teams;
+  b.setInsertionPointToStart(scf::IfOp::create(b, task < tasks).thenBlock());
 }
 
 Array Threads::share(Type element, Expr length) {
-  sharesMemory = true;
   return {b, AllocSharedOp::create(b, element, length)};
 }
 
 Matrix Threads::share(Type element, Expr rows, Expr columns) {
   Expr pitch = columns | 1;
   Value buffer = AllocSharedOp::create(b, element, rows * pitch);
-  sharesMemory = true;
   return {buffer, word(0), word(pitch), word(1)};
 }
 
@@ -190,6 +192,32 @@ void Threads::loop(Expr from, Expr to, Expr step,
     body(i);
     return State();
   });
+}
+
+Threads::State Threads::loop(Expr from, Expr to, Expr step,
+                             ArrayRef<Expr> state,
+                             function_ref<State(Expr, ArrayRef<Expr>)> body,
+                             function_ref<Expr(Expr)> goesOn) {
+  SmallVector<Value> start = toValues(state);
+  start.push_back(from);
+  auto test = [&](OpBuilder &, Location, ValueRange carried) {
+    Expr i(b, carried.back());
+    scf::ConditionOp::create(b,
+                             updateIf(i < to, Expr::boolean(b, false),
+                                      [&] { return State{goesOn(i)}; })
+                                 .front(),
+                             carried);
+  };
+  auto iterate = [&](OpBuilder &, Location, ValueRange carried) {
+    Expr i(b, carried.back());
+    State next = body(i, toExprs(b, carried.drop_back()));
+    next.push_back(i + step);
+    scf::YieldOp::create(b, toValues(next));
+  };
+  return toExprs(b, scf::WhileOp::create(b, ValueRange(start).getTypes(), start,
+                                         test, iterate)
+                        .getResults()
+                        .drop_back());
 }
 
 Expr Threads::fold(Expr from, Expr to, Expr step, Expr start,
@@ -245,6 +273,21 @@ void Threads::forEach(Expr rows, Expr columns,
        [&](Expr j) { loop(warp, rows, warps, [&](Expr i) { visit(i, j); }); });
 }
 
+void Threads::clear(const Array &array, int64_t length) {
+  int64_t width =
+              maxAccessBytes / plan::getElementBytes(array.getElementType()),
+          vectors = length / width;
+  State zeros(width, Expr::constant(b, array.getElementType(), 0));
+  std::optional<int64_t> threads = count.getConstant();
+  if (!threads)
+    return forEach(word(vectors),
+                   [&](Expr i) { array.setSeveral(i * width, zeros); });
+  for (int64_t first = 0; first < vectors; first += *threads)
+    array.setSeveral((thread + first) * width, zeros,
+                     first + *threads > vectors ? thread < vectors - first
+                                                : Expr());
+}
+
 Threads::State Threads::updateIf(Expr condition, ArrayRef<Expr> state,
                                  function_ref<State()> body) {
   return toExprs(b, buildIf(
@@ -278,6 +321,17 @@ void Threads::waitForCluster() {
 Expr Threads::ballot(Expr predicate) {
   return {b, NVVM::VoteSyncOp::create(b, b.getI32Type(), word(-1), predicate,
                                       NVVM::VoteSyncKind::ballot)};
+}
+
+/// Of the same in its own ops, LLVM makes twice the instructions.
+Expr Threads::findAgreeing(Expr flag) {
+  return {b,
+          LLVM::InlineAsmOp::create(
+              b, flag.getType(), flag.get(),
+              "{ .reg .pred p; setp.ne.b32 p, $1, 0; vote.sync.ballot.b32 $0, "
+              "p, -1; @!p not.b32 $0, $0; }",
+              "=r,r", true, false, LLVM::TailCallKind::None, nullptr, nullptr)
+              .getRes()}; // TUNE: buildPtx
 }
 
 Threads::State Threads::shuffle(ArrayRef<Expr> values, Expr other,

@@ -24,6 +24,8 @@ public:
   /// Adjacent elements, of which the first is aligned to 16 bytes.
   SmallVector<Expr> getSeveral(Expr first, int64_t count) const;
   void set(Expr i, Expr value, Expr condition = {}) const;
+  void setSeveral(Expr first, ArrayRef<Expr> values, Expr condition = {}) const;
+  void prefetch(Expr i, Expr condition) const;
   /// Adds atomically.
   void increment(Expr i, Expr amount, Expr condition = {}) const;
   /// The same, and gives what the element was.
@@ -93,7 +95,7 @@ public:
       : Threads(k, stage, tasks, Team{k.constant(blockSize)}) {}
   Threads(const Threads &) = delete;
   Threads &operator=(const Threads &) = delete;
-  ~Threads();
+  ~Threads() = default;
 
   /// An index.
   Expr task;
@@ -122,6 +124,10 @@ public:
   State loop(Expr from, Expr to, Expr step, ArrayRef<Expr> state,
              function_ref<State(Expr, ArrayRef<Expr>)> body);
   void loop(Expr from, Expr to, Expr step, function_ref<void(Expr)> body);
+  /// The same, which ends early at a number for which `goesOn` is false.
+  State loop(Expr from, Expr to, Expr step, ArrayRef<Expr> state,
+             function_ref<State(Expr, ArrayRef<Expr>)> body,
+             function_ref<Expr(Expr)> goesOn);
   /// A loop whose state is one value.
   Expr fold(Expr from, Expr to, Expr step, Expr start,
             function_ref<Expr(Expr, Expr)> body);
@@ -140,9 +146,8 @@ public:
   /// `state`, as `body` changes it if `condition` holds.
   State updateIf(Expr condition, ArrayRef<Expr> state,
                  function_ref<State()> body);
-  void fill(const Array &array, Expr length, Expr value) {
-    forEach(length, [&](Expr i) { array.set(i, value); });
-  }
+  /// Zeroes an array in shared memory, which is whole vectors.
+  void clear(const Array &array, int64_t length);
 
   void barrier() { gpu::BarrierOp::create(b); }
   /// Orders a warp's accesses to memory.
@@ -154,6 +159,8 @@ public:
 
   /// A bit for each lane whose `predicate` holds.
   Expr ballot(Expr predicate);
+  /// A bit for each lane whose `flag` is 0 if this one's is, and not if not.
+  Expr findAgreeing(Expr flag);
   State shuffle(ArrayRef<Expr> values, Expr other, gpu::ShuffleMode mode);
 
   /// Merges the states of a warp, or of the block, and gives each the result.
@@ -174,7 +181,6 @@ private:
 
   ImplicitLocOpBuilder &b;
   OpBuilder::InsertionGuard guard;
-  bool sharesMemory = false, takesSeveralTasks = false;
 };
 
 /// How many bits of `x` are set, and the number of the lowest that is.

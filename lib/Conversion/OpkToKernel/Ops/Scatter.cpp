@@ -1,10 +1,13 @@
 //===- Scatter.cpp - Scatters as kernels ----------------------------------===//
 //
 // Indices that may collide are first sorted, with their positions. The updates
-// of one place are then a run, in their own order, and its last one writes the
-// place: with itself, or with what a segmented scan has combined. So the bits
-// do not depend on which thread comes first, and a long run is shared among
-// threads.
+// of one place are then a *run*, in their own order, and the last of them
+// writes the place. So the bits do not depend on which thread comes first.
+//
+// To combine a long run, the sorted list is cut into groups, those into groups
+// of groups, and so on. A launch for each such level combines the *tail* of
+// each group: its part of the run that goes on past it. A run's last update
+// then needs only what comes before it in its own group of each level.
 //
 //===----------------------------------------------------------------------===//
 
@@ -13,6 +16,7 @@
 
 #include "Conversion/OpkToKernel/Algorithms/Lists.h"
 #include "Conversion/OpkToKernel/Decompositions.h"
+#include "opk/Support/Builders.h"
 
 using namespace mlir;
 using namespace mlir::opk;
@@ -43,8 +47,10 @@ private:
   Accumulator getAccumulator(Expr update);
 
   void scatterUnique();
-  void sortIndices(Value places, Value positions);
-  void scatterSorted();
+  void sortIndices();
+  void setLast();
+  class Walk;
+  void combineRuns();
 
   KernelBuilder &k;
   Value x, indices, updates, y;
@@ -54,6 +60,11 @@ private:
   Expr skip;
   /// Of the updates, of the dimensions that are named, and of the lists.
   Shape shape, extents, batch;
+  /// The sorted lists.
+  Value places, positions;
+  /// The levels above those, and for each value of a state, their tails.
+  Expr levels;
+  SmallVector<Value> tails;
 };
 } // namespace
 
@@ -100,7 +111,8 @@ std::pair<Point, Expr> Scatter::findPlace(ArrayRef<Expr> list, Expr position,
 
 Accumulator Scatter::getAccumulator(Expr update) {
   if (combine == "add")
-    return Accumulator::ofSums(update);
+    return Accumulator::of(update.like(0),
+                           [](Expr a, Expr b) { return a + b; });
   if (combine == "mul")
     return Accumulator::ofProducts(update, getElementTypeOrSelf(y));
   return combine == "min" ? Accumulator::of(getHighest(update), lesser)
@@ -126,7 +138,10 @@ void Scatter::scatterUnique() {
 }
 
 /// An update that is not written gets the place after the last.
-void Scatter::sortIndices(Value places, Value positions) {
+void Scatter::sortIndices() {
+  for (Value *list : {&places, &positions})
+    *list =
+        k.temporary(k.getBuilder().getI32Type(), inLists(batch, shape[axis]));
   Expr count = k.product(extents), width = max(ceilLog2(count + 1), 1);
   auto load = [&](ArrayRef<Expr> list, Expr position, Expr exists) {
     auto [place, isWritten] = findPlace(list, position, exists);
@@ -142,62 +157,239 @@ void Scatter::sortIndices(Value places, Value positions) {
                  width, shape[axis], load, store});
 }
 
-void Scatter::scatterSorted() {
-  ImplicitLocOpBuilder &b = k.getBuilder();
-  Shape lists = inLists(batch, shape[axis]);
-  Value places = k.temporary(b.getI32Type(), lists),
-        positions = k.temporary(b.getI32Type(), lists);
-  sortIndices(places, positions);
-
-  Point at = combine == "set" ? k.over(shape)
-                              : k.overRows(updates, b.getI64IntegerAttr(axis)),
-        list = getList(at);
-  Expr next = at[axis] + 1, hasNext = next < shape[axis];
-  Expr key = k.load(places, inLists(list, at[axis])),
-       place = key.toUnsigned(b.getIndexType());
-  Expr endsRun =
-      !hasNext | ne(key, k.load(places, inLists(list, next), hasNext));
-  Expr isWritten = endsRun & (place < k.product(extents));
-  Point source = replace(at, axis, 1,
-                         k.load(positions, inLists(list, at[axis]))
-                             .toUnsigned(b.getIndexType())),
-        target = replace(at, axis, 1, unflatten(place, extents));
-  if (combine == "set")
-    return k.store(y, target, k.loadBits(updates, source, isWritten),
-                   isWritten);
-
-  // A state ends with whether a run ends in it, and holds what comes after
-  // that.
-  Expr update = k.load(updates, source);
-  Accumulator run = getAccumulator(update);
-  auto resetIf = [](Expr ends, ArrayRef<Expr> fresh, ArrayRef<Expr> state) {
-    Accumulator::State chosen;
-    for (auto [first, second] : llvm::zip_equal(fresh, state))
-      chosen.push_back(select(ends, first, second));
-    return chosen;
+void Scatter::setLast() {
+  Point at = k.over(shape), list = getList(at);
+  auto load = [&](Value sorted, Expr rank, Value condition = {}) {
+    return k.load(sorted, inLists(list, rank), condition)
+        .toUnsigned(rank.getType());
   };
-  auto combineRuns = [&](ArrayRef<Expr> v) {
-    ArrayRef<Expr> earlier = v.take_front(v.size() / 2),
-                   later = v.take_back(v.size() / 2);
-    Accumulator::State state =
-        resetIf(ne(later.back(), 0), later.drop_back(),
-                run.combine(replace(v.drop_back(), earlier.size() - 1, 1, {})));
-    state.push_back(earlier.back() | later.back());
+  Expr next = at[axis] + 1, hasNext = next < shape[axis],
+       place = load(places, at[axis]);
+  Expr isWritten = (!hasNext | ne(place, load(places, next, hasNext))) &
+                   (place < k.product(extents));
+  k.store(y, replace(at, axis, 1, unflatten(place, extents)),
+          k.loadBits(updates, replace(at, axis, 1, load(positions, at[axis])),
+                     isWritten),
+          isWritten);
+}
+
+/// A launch in which a thread has one entry of a level, for a few columns.
+class Scatter::Walk {
+public:
+  Walk(Scatter &s, StringRef stage, Expr level);
+  /// Stores the tails of this level's groups, from the level below.
+  void storeTails(bool isFirst);
+  void writePlaces();
+
+private:
+  using State = Threads::State;
+  Expr loadSorted(Value sorted, Expr rank, Expr condition) {
+    return k.load(sorted, s.inLists(s.getList(columns.front().at), rank),
+                  unlessTrue(condition));
+  }
+  Expr getPlace(Expr level, Expr entry, Expr condition) {
+    return loadSorted(
+        s.places, ((entry + 1) << (t.word(level) * tuning::runGroupBits)) - 1,
+        condition);
+  }
+  Array getTails(size_t value, Expr level, Expr entry, size_t column);
+  State combine(ArrayRef<Expr> earlier, ArrayRef<Expr> later);
+  State getIdentity();
+  State combineBefore(Expr level, Expr first, Expr end, Expr place);
+
+  struct Column {
+    /// Of the updates, but for the coordinate along the axis.
+    Point at;
+    Expr number, exists;
+  };
+
+  Scatter &s;
+  KernelBuilder &k;
+  Expr level, outer, inner, entries;
+  int64_t perThread;
+  Expr lanes, threads;
+  Threads t;
+  Accumulator run;
+  Expr entry, exists;
+  SmallVector<Column> columns;
+};
+
+Scatter::Walk::Walk(Scatter &s, StringRef stage, Expr level)
+    : s(s), k(s.k), level(level),
+      outer(k.product(ArrayRef(s.shape).take_front(s.axis))),
+      inner(k.product(ArrayRef(s.shape).drop_front(s.axis + 1))),
+      entries(s.shape[s.axis] >> (level * tuning::runGroupBits)),
+      perThread(s.hasLines
+                    ? 1
+                    : std::clamp<int64_t>((inner / tuning::runLanes)
+                                              .getConstant()
+                                              .value_or(tuning::runColumns / 2),
+                                          1, tuning::runColumns)),
+      lanes(ceilDiv(inner, perThread)), threads(outer * entries * lanes),
+      t(k, stage, ceilDiv(threads, tuning::runBlock),
+        Team{.blockSize = k.constant(tuning::runBlock),
+             .occupancy = tuning::runOccupancy}),
+      run(s.getAccumulator(Expr::constant(
+          k.getBuilder(), getComputeType(getElementTypeOrSelf(s.y)), 0))) {
+  Expr number = t.task * tuning::runBlock + t.thread.to(level.getType());
+  Point own = unflatten(number, {outer, entries, lanes});
+  exists = number < threads;
+  entry = t.word(own[1]);
+  for (int64_t i : llvm::seq(perThread)) {
+    Expr column = own[2] + lanes * i;
+    Point at = unflatten(own[0], ArrayRef(s.shape).take_front(s.axis));
+    at.push_back(own[1]);
+    at.append(unflatten(column, ArrayRef(s.shape).drop_front(s.axis + 1)));
+    columns.push_back({at, own[0] * inner + column,
+                       i == 0 || (inner % perThread).is(0) ? k.boolean(true)
+                                                           : column < inner});
+  }
+}
+
+/// The levels above the first each have the room that the second needs.
+Array Scatter::Walk::getTails(size_t value, Expr level, Expr entry,
+                              size_t column) {
+  Expr most = s.shape[s.axis] >> tuning::runGroupBits;
+  Expr first = select(eq(level, 1), 0,
+                      most + (level - 2) * (most >> tuning::runGroupBits));
+  return Array(k.getBuilder(), s.tails[value])
+      .from((first + entry.to(first.getType())) * (outer * inner))
+      .from(columns[column].number);
+}
+
+/// These states have one of the accumulator's for each column.
+Threads::State Scatter::Walk::getIdentity() {
+  State state;
+  for (size_t i = 0; i < columns.size(); ++i)
+    state.append(run.identity);
+  return state;
+}
+
+Threads::State Scatter::Walk::combine(ArrayRef<Expr> earlier,
+                                      ArrayRef<Expr> later) {
+  State state;
+  for (size_t size = run.identity.size(), i = 0; i < earlier.size(); i += size)
+    state.append(run.combine(
+        replace(earlier.slice(i, size), size, 0, later.slice(i, size))));
+  return state;
+}
+
+/// Combines the entries of a level from `first` up to `end` that end in the run
+/// of `place`. It goes backwards, a batch at a time, for as long as they do.
+Threads::State Scatter::Walk::combineBefore(Expr level, Expr first, Expr end,
+                                            Expr place) {
+  int64_t batch = std::min(tuning::runLoads / perThread, tuning::maxRunBatch);
+  auto step = [&](Expr last, ArrayRef<Expr> later) {
+    State state(later);
+    for (int64_t i : llvm::seq(batch)) {
+      Expr own = last - i, isInGroup = own >= first;
+      Expr isInRun = isInGroup & eq(getPlace(level, own, isInGroup), place),
+           position;
+      if (level.is(0))
+        position =
+            loadSorted(s.positions, own, isInGroup).toUnsigned(level.getType());
+      State next;
+      for (auto [c, column] : llvm::enumerate(columns)) {
+        Expr isRead = isInRun & column.exists;
+        State values;
+        if (level.is(0))
+          values = run.start(k.load(
+              s.updates, replace(column.at, s.axis, 1, position), isRead));
+        for (size_t v = values.size(); v < run.identity.size(); ++v)
+          values.push_back(getTails(v, level, own, c)(t.word(0), isRead));
+        for (auto [value, identity] : llvm::zip_equal(values, run.identity))
+          next.push_back(identity.is(0) || identity.getFloatConstant() == 0
+                             ? value
+                             : select(isInRun, value, identity));
+      }
+      state = combine(next, state);
+    }
     return state;
   };
-  Accumulator::State own = run.start(update),
-                     state = resetIf(endsRun, run.identity, own),
-                     identity = run.identity;
-  state.push_back(endsRun.to(key.getType()));
-  identity.push_back(key.like(0));
-  Accumulator::State before =
-      k.scan(state, identity, /*reverse=*/false, combineRuns);
-  before.pop_back();
-  before.append(own);
-  k.store(y, target,
-          run.roundBoth(run.start(k.load(y, target, isWritten)),
-                        run.combine(before)),
-          isWritten);
+  return t.loop(
+      t.word(0), end - first, t.word(batch), getIdentity(),
+      [&](Expr done, ArrayRef<Expr> later) {
+        return step(end - 1 - done, later);
+      },
+      [&](Expr done) {
+        Expr last = end - 1 - done;
+        return eq(getPlace(level, last, k.boolean(true)), place);
+      });
+}
+
+void Scatter::Walk::storeTails(bool isFirst) {
+  Expr next = (entry + 1) << (t.word(level) * tuning::runGroupBits),
+       hasNext = exists & (next < t.word(s.shape[s.axis]));
+  Expr place = getPlace(level, entry, hasNext);
+  buildWhen(
+      hasNext & eq(place, loadSorted(s.places, next, hasNext)) &
+          isBelow(place, t.word(k.product(s.extents))),
+      [&] {
+        Expr first = entry << tuning::runGroupBits;
+        State tail = combineBefore(isFirst ? k.constant(0) : level - 1, first,
+                                   first + (1 << tuning::runGroupBits), place);
+        for (auto [i, value] : llvm::enumerate(tail))
+          getTails(i % run.identity.size(), level, entry,
+                   i / run.identity.size())
+              .set(t.word(0), value, columns[i / run.identity.size()].exists);
+      });
+}
+
+void Scatter::Walk::writePlaces() {
+  Expr hasNext = exists & (entry + 1 < t.word(entries)),
+       place = getPlace(level, entry, exists);
+  Expr endsRun = !hasNext | ne(place, getPlace(level, entry + 1, hasNext));
+  buildWhen(
+      exists & endsRun & isBelow(place, t.word(k.product(s.extents))), [&] {
+        Point coordinates =
+            unflatten(place.toUnsigned(level.getType()), s.extents);
+        auto getTarget = [&](const Column &column) {
+          return replace(column.at, s.axis, 1, coordinates);
+        };
+        auto olds = llvm::map_to_vector(columns, [&](const Column &column) {
+          return k.load(s.y, getTarget(column), unlessTrue(column.exists));
+        });
+        constexpr int64_t groupMask = -(1 << tuning::runGroupBits);
+        Expr first = entry & groupMask, hasEarlier = first > 0;
+        Expr isLong =
+            hasEarlier & eq(getPlace(level, first - 1, hasEarlier), place);
+        State all = combineBefore(level, first, entry + 1, place);
+        if (!s.levels.is(0))
+          all = t.loop(
+              t.word(0), select(isLong, t.word(s.levels), 0), t.word(1), all,
+              [&](Expr below, ArrayRef<Expr> later) {
+                Expr end = entry >> ((below + 1) * tuning::runGroupBits);
+                return combine(combineBefore((below + 1).to(level.getType()),
+                                             end & groupMask, end, place),
+                               later);
+              });
+        for (auto [i, column, old] : llvm::enumerate(columns, olds))
+          k.store(s.y, getTarget(column),
+                  run.roundBoth(run.start(old),
+                                ArrayRef(all).slice(i * run.identity.size(),
+                                                    run.identity.size())),
+                  column.exists);
+      });
+}
+
+void Scatter::combineRuns() {
+  Expr length = shape[axis], most = length >> tuning::runGroupBits;
+  levels = max(ceilLog2(length) - 1, 0) / tuning::runGroupBits;
+  Accumulator run = getAccumulator(Expr::constant(
+      k.getBuilder(), getComputeType(getElementTypeOrSelf(y)), 0));
+  for (Expr value : run.identity)
+    tails.push_back(k.temporary(
+        value.getType(),
+        (most + max(levels - 1, 0) * (most >> tuning::runGroupBits)) *
+            k.product(replace(shape, axis, 1, {}))));
+  k.when(levels > 0, [&] {
+    Walk(*this, "tails", k.constant(1)).storeTails(/*isFirst=*/true);
+  });
+  if (!(levels <= 1).isTrue())
+    k.repeat(max(levels - 1, 0), [&](Expr done) {
+      Walk(*this, "tails", done + 2).storeTails(/*isFirst=*/false);
+    });
+  Walk(*this, "runs", k.constant(0)).writePlaces();
 }
 
 void Scatter::run() {
@@ -208,9 +400,9 @@ void Scatter::run() {
         k.store(y, at, k.loadBits(x, at));
       });
   if (isUnique || (shape[axis] <= 1).isTrue())
-    scatterUnique();
-  else
-    scatterSorted();
+    return scatterUnique();
+  sortIndices();
+  combine == "set" ? setLast() : combineRuns();
 }
 
 static void scatter(ScatterOp op, KernelBuilder &k) {
