@@ -235,7 +235,7 @@ def cannot_be_traced(name, call):
         return isinstance(call.arguments[3], torch.Tensor)
     if name == "index_reduce.mean":
         return call.arguments[0].shape == (1,) and call.arguments[0].stride() != (1,)
-    return name == "put" and call.arguments[1].ndim == 0
+    return name in ("put", "take") and call.arguments[1].ndim == 0
 
 
 def list_calls(name, dtype, device):
