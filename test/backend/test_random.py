@@ -31,6 +31,7 @@ DRAWS = {
     "dropout1d": (lambda x: F.dropout1d(x[:, None], 0.25)[:, 0], 1, 1 / 3),
     "uniform_": (lambda x: x.clone().uniform_(-1, 3), 1, 4 / 3),
     "normal": (lambda x: torch.normal(x, 2.0), 1, 4),
+    "normal_": (lambda x: x.clone().normal_(-1, 3), -1, 9),
     "exponential_": (lambda x: x.clone().exponential_(2), 1 / 2, 1 / 4),
     "multinomial": (
         lambda x: torch.stack([x, 0 * x, 3 * x], 1).multinomial(1)[:, 0],

@@ -114,6 +114,11 @@ def fold_again(x, *window):
     return F.fold(F.unfold(x, *window).flip(-1), x.shape[-2:], *window)
 
 
+def multiply_and_add(x, dim, index, source):
+    doubled = x.scatter(dim, index, 2, reduce="multiply")
+    return doubled.scatter(dim, index, source, reduce="add")
+
+
 def pool_large_windows(x, *_, **__):
     """Inductor leaves a max pool as it is, if a window has over 25 elements."""
     return F.max_pool2d(x, 6, 2, 1, return_indices=True)
@@ -143,6 +148,7 @@ ENTRIES = {
         lambda x: x + torch.scalar_tensor(x.numel(), dtype=x.dtype, device=x.device),
         is_dynamic=True,
     ),
+    "scatter.reduce": Entry("scatter_add", multiply_and_add, has_gradient=False),
     "true_divide": Entry("div.no_rounding_mode", ops.aten.true_divide.Tensor),
     "upsample_bicubic2d_aa": Entry(
         "_upsample_bilinear2d_aa", ops.aten._upsample_bicubic2d_aa

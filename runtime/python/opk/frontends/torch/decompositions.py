@@ -58,10 +58,16 @@ def _normal(
     )
 
 
+def _normal_like(x: torch.Tensor, mean: Any = 0, std: Any = 1, **rest: Any) -> Any:
+    drawn = _normal(x.shape, mean=mean, std=std, dtype=x.dtype, device=x.device, **rest)
+    return drawn if drawn is NotImplemented else aten.copy(x, drawn)
+
+
 # Inductor would run these as in eager. As `rand` and `randn` they have seeds, and fuse.
 _DRAWS: Table = {
     aten.bernoulli.p: _bernoulli,
     aten.bernoulli.Tensor: _bernoulli,
+    aten.normal_functional.default: _normal_like,
     aten.uniform.default: _uniform,
     prims.normal.default: _normal,
 }

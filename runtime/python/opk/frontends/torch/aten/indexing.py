@@ -118,7 +118,7 @@ def _put_by_mask(
     return L.where(mask, L.add(x, value) if accumulate else value, x)
 
 
-@rule(aten.index_put, aten._unsafe_index_put)
+@rule(aten.index_put)
 def index_put(
     out: TensorType,
     x: Tensor,
