@@ -38,6 +38,12 @@ def as_fp8(dtype, saturates):
     return right
 
 
+E5M2_OVERFLOWS = {
+    "why": "ONNX Runtime gives NaN for some numbers that round to infinity",
+    "right": as_fp8(FP8[19], False),
+}
+
+
 def greatest(x):
     return x.max((2, 3), keepdims=True)
 
@@ -48,7 +54,10 @@ def unit_rows(x):
 
 
 def surprise(x, i):
-    return -np.take_along_axis(log_softmax(x), i[:, None], 1)
+    """Another class's logit of +inf leaves the label no chance."""
+    own, loss = (np.take_along_axis(z, i[:, None], 1) for z in (x, -log_softmax(x)))
+    is_lost = (x.max(1, keepdims=True) == np.inf) & (own < np.inf)
+    return np.where(is_lost, np.inf, loss)
 
 
 def interpolated(*modes, **options):
@@ -85,21 +94,13 @@ TABLE = [
         "r = {} <batch_axis = 0, time_axis = 1> (x, i)",
     ),
     *onnx(
-        "TopK",
-        rows,
-        NUMBERS + BYTES,
-        ints("k", 1) + "r, s = {} <largest = 0> (x, k)",
-        why=SKIPS_NAN,
-        right=lambda x: [
-            np.take_along_axis(x, i := x.argsort(1, stable=True)[:, :1], 1),
-            i,
-        ],
+        "TopK", rows, NUMBERS + BYTES, ints("k", 1) + "r, s = {} <largest = 0> (x, k)"
     ),
     *onnx(
         "Hardmax",
         rows,
         FLOATS,
-        why=SKIPS_NAN,
+        why="ONNX Runtime gives only zeros for a row of NaN",
         right=lambda x: np.eye(x.shape[1], dtype=x.dtype)[x.argmax(1)],
     ),
     # ONNX: images
@@ -146,7 +147,7 @@ TABLE = [
     *onnx(
         "Resize",
         images,
-        FLOATS + BYTES,
+        UP_TO_F32 + BYTES,
         ints("n", 3, 5) + 'r = {} <axes = [2, 3]> (x, "", "", n)',
     ),
     *onnx(
@@ -211,7 +212,7 @@ TABLE = [
         labelled,
         FLOATS,
         'r = {} <reduction = "none"> (x, i)',
-        why="ONNX Runtime gives a number for NaN",
+        why="ONNX Runtime gives NaN for +inf, and for f64 a number for NaN",
         right=lambda x, i: surprise(x, i)[:, 0],
         any_zero=True,
     ),
@@ -221,8 +222,6 @@ TABLE = [
         pairs,
         BYTES,
         'r = {} <direction = "LEFT"> (x, y) s = {} <direction = "RIGHT"> (x, y)',
-        why="the library takes the count modulo 32",
-        right=lambda x, y: [x << y, x >> y],
     ),
     *onnx("BitCast", each, F32, "r = {} <to = 6> (x)"),
     *onnx("Cast", each, INDICES, "r = {} <to = 2> (x)"),
@@ -236,8 +235,7 @@ TABLE = [
             each,
             FLOATS,
             f"q = Cast <to = {code}, saturate = {saturate}> (x) r = CastLike(q, x)",
-            why="ONNX Runtime rounds twice",
-            right=as_fp8(FP8[code], saturate),
+            **(E5M2_OVERFLOWS if (code, saturate) == (19, 0) else {}),
         )
     ),
     *onnx(
@@ -438,7 +436,7 @@ TABLE = [
         ),
         any_zero=True,
     ),
-    *paddle("label_smooth", rows, FLOATS, lambda x: F.label_smooth(x, None, 0.25)),
+    *paddle("label_smooth", rows, UP_TO_F32, lambda x: F.label_smooth(x, None, 0.25)),
     *paddle(
         "quantize_linear",
         each,

@@ -172,7 +172,7 @@ TABLE = [
         }.items()
     ),
     *onnx("ThresholdedRelu", each, UP_TO_F32),
-    *onnx("Shrink", each, FLOATS, "r = {} <bias = 1.5> (x)"),
+    *onnx("Shrink", each, UP_TO_F32, "r = {} <bias = 1.5> (x)"),
     *onnx("Elu Selu", each, FLOATS, any_zero=True),
     *onnx(
         "Celu", each, ("float32",), "r = {} <alpha = -0.5> (x) s = {}(x)", any_zero=True

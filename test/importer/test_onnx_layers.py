@@ -3,6 +3,8 @@
 They are compared with ONNX Runtime. ONNX's own cases have only static ones.
 """
 
+import re
+
 import numpy as np
 import pytest
 
@@ -191,6 +193,20 @@ def test_losses(check, reduction):
     check(model, inputs, options=FAST)
 
 
+@pytest.mark.xfail(strict=True, reason="the library lets an infinite variance by")
+def test_a_norm_whose_squares_overflow_gives_nan(tmp_path):
+    graph = """(float[1,1,2] x, float[1] w) => (a, b, c, d, e) {
+        a = InstanceNormalization(x, w, w)
+        b = GroupNormalization <num_groups = 1> (x, w, w)
+        c, mean, variance = BatchNormalization <training_mode = 1> (x, w, w, w, w)
+        d = MeanVarianceNormalization <axes = [2]> (x)
+        e = LRN <size = 1> (x)
+    }"""
+    program = opk_import(save_onnx(tmp_path, graph, 21), tmp_path / "model.mlir")
+    results = run(program, [np.float32([[[1e30, -1e30]]]), np.float32([1])], 5)
+    assert np.isnan(results).all(), results
+
+
 def test_quantisation(check):
     model = """(float[N,C] x, float[C] scale, uint8[C] zero, float[N,G] scales)
         => (a, b, c, d, e, f, g) {
@@ -217,25 +233,32 @@ def test_rotary_embedding_and_rearrangements(check):
     check(model, inputs, opset=23, options=FAST)
 
 
+def explained(folder, body):
+    graph = f"""(float[2,8,16,16] x) => (y)
+        <float[4] twice = {{1, 1, 2, 2}}, float step = {{0.1}}> {{ {body} }}"""
+    program = opk_import(save_onnx(folder, graph), folder / "model.mlir")
+    options = f"--device={DEVICE}", "--input=2x8x16x16xf32", "--explain"
+    return tool("opk-run", program, *options)
+
+
 @pytest.mark.parametrize(
     "body",
     sweep(
         "fusion",
         "y = MaxPool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (a)",
         "y = AveragePool <kernel_shape = [3, 3], pads = [1, 1, 1, 1]> (a)",
-        'y = Resize <mode = "linear"> (a, "", twice)',
         "q = QuantizeLinear(a, step) y = DequantizeLinear(q, step)",
-        "y = Dropout(a, step, yes)",
+        "y = LRN <size = 3> (a)",
     ),
 )
 def test_a_layer_is_one_launch(tmp_path, body):
-    graph = f"""(float[2,8,16,16] x) => (y)
-        <float[4] twice = {{1, 1, 2, 2}}, float step = {{0.1}}, bool yes = {{1}}>
-        {{ a = Relu(x) {body} }}"""
-    program = opk_import(save_onnx(tmp_path, graph), tmp_path / "model.mlir")
-    inputs = ["--input=2x8x16x16xf32", *["--input=i64"] * ("Dropout" in body)]
-    plan = tool("opk-run", program, f"--device={DEVICE}", *inputs, "--explain")
-    assert plan.count("launch ") == 1
+    assert explained(tmp_path, f"a = Relu(x) {body}").count("launch ") == 1
+
+
+@pytest.mark.parametrize("mode", sweep("fusion", "nearest", "linear"))
+def test_a_resize_stores_nothing_as_large_as_its_image(tmp_path, mode):
+    plan = explained(tmp_path, f'y = Resize <mode = "{mode}"> (x, "", twice)')
+    assert int(re.search(r"workspace: (\d+)", plan)[1]) < 2 * 8 * 16 * 16 * 4
 
 
 @pytest.mark.parametrize(

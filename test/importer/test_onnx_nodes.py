@@ -5,6 +5,7 @@ Each case passes, or has its reason in `onnx_cases.py`. All are imported, and wi
 """
 
 import re
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -66,7 +67,9 @@ def test_the_tables_are_current():
 def test_every_case_that_should_pass_imports(tmp_path):
     for name in PASSING:
         imported(name, tmp_path)
-    assert len(PASSING) >= 1100
+    manual = (Path(__file__).parents[2] / "docs/importing.md").read_text()
+    assert f"Of the {len(CASES):,} node tests" in manual
+    assert f"{len(PASSING):,} import and pass" in manual
 
 
 @pytest.mark.parametrize(

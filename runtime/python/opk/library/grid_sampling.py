@@ -13,8 +13,8 @@ from . import elementwise as e
 from .arithmetic import clip, logical_and, remainder
 from .creation import Operand
 from .dtypes import astype, compute_type, promote_types, require_float
-from .indexing import positions, take_points
-from .manipulation import expand_dims
+from .indexing import take_along_axis
+from .manipulation import expand_dims, flatten, reshape
 from .resizing import Filter, Mode
 from .shapes import require_shape
 from .slicing import unstack
@@ -81,17 +81,21 @@ def grid_sample(
     require(fits, f"cannot sample the shape {x.shape} at a grid of {grid.shape}")
     grid = require_shape(grid, [x.shape[0], *grid.shape[1:-1], x.ndim - 2])
     dtype, filter = compute_type(promote_types(x.dtype, grid.dtype)), Filter(mode)
-    points = unstack(expand_dims(astype(grid, dtype), 1), -1)[::-1]
+    rows = flatten(astype(grid, dtype), 1, x.ndim - 1)
+    points = unstack(expand_dims(rows, 1), -1)[::-1]
     axes = [
         _taps(each, n, filter, padding, align_corners)
         for each, n in zip(points, x.shape[2:], strict=True)
     ]
-    terms = []
+    planes, terms = flatten(x, 2), []
     for taps in itertools.product(*axes):
-        indices = [positions(x, 0), positions(x, 1), *(tap.place for tap in taps)]
-        term = astype(take_points(x, indices, wraps=False), dtype)
+        index = taps[0].place
+        for tap, n in zip(taps[1:], x.shape[3:], strict=True):
+            index = e.add(e.multiply(index, n), tap.place)
+        term = astype(take_along_axis(planes, index), dtype)
         if padding == "zeros":
             is_inside = functools.reduce(logical_and, (tap.is_inside for tap in taps))
             term = e.where(is_inside, term, 0)
         terms.append(functools.reduce(e.multiply, (tap.weight for tap in taps), term))
-    return astype(functools.reduce(e.add, terms), x.dtype)
+    y = astype(functools.reduce(e.add, terms), x.dtype)
+    return reshape(y, [*x.shape[:2], *grid.shape[1:-1]])

@@ -5,11 +5,8 @@ from opk import library as L
 from opk.frontends.importer.model import Rule
 from opk.frontends.importer.operands import number
 from opk.ir import Tensor, require
-from opk.library.indexing import entries_shape
-from opk.library.manipulation import along
-from opk.library.scattering import Combine
 
-_REDUCTIONS: dict[str, Combine] = {
+_REDUCTIONS: dict[str, L.Combine] = {
     "none": "set",
     "add": "add",
     "mul": "mul",
@@ -18,7 +15,7 @@ _REDUCTIONS: dict[str, Combine] = {
 }
 
 
-def _combine(reduction: str) -> Combine:
+def _combine(reduction: str) -> L.Combine:
     require(reduction in _REDUCTIONS, f"has no reduction {reduction!r}")
     return _REDUCTIONS[reduction]
 
@@ -33,13 +30,13 @@ def _scatter_elements(
 def _scatter_nd(
     x: Tensor, indices: Tensor, updates: Tensor, reduction: str = "none"
 ) -> Tensor:
-    combine, shape = _combine(reduction), entries_shape(x, indices)
+    combine, shape = _combine(reduction), L.entries_shape(x, indices)
     return L.scatter_nd(x, indices, L.require_shape(updates, shape), combine=combine)
 
 
 def _by_sample(indices: Tensor, x: Tensor, axis: int) -> Tensor:
     """Lines up a vector of indices with an axis of x."""
-    return along(indices, L.full_like(x, 0, ir.int64), axis)
+    return L.along(indices, L.full_like(x, 0, ir.int64), axis)
 
 
 def _tensor_scatter(

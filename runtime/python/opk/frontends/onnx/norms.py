@@ -1,5 +1,6 @@
 """What each of ONNX's normalisations becomes."""
 
+import math
 from collections.abc import Sequence
 
 from onnx import TensorProto
@@ -96,7 +97,9 @@ def group_norm_by_group(
 @L.rounded_once
 def _mean_variance_norm(x: Tensor, axes: Sequence[int] = (0, 2, 3)) -> Tensor:
     mean, variance = L.moments(x, axes, keepdims=True)
-    return L.divide(L.subtract(x, mean), L.add(L.sqrt(variance), 1e-9))
+    # A variance that has overflowed must not give zeros.
+    deviation = L.where(L.isinf(variance), math.nan, L.sqrt(variance))
+    return L.divide(L.subtract(x, mean), L.add(deviation, 1e-9))
 
 
 @L.rounded_once
@@ -113,6 +116,7 @@ def _local_response_norm(
 ) -> Tensor:
     channels = L.Pool([size], [1], [((size - 1) // 2, size // 2)], axes=[1])
     squares = L.sum(L.square(channels.windows(x)), -1)
+    squares = L.where(L.isinf(squares), math.nan, squares)
     return L.multiply(x, L.pow(L.add(L.multiply(squares, alpha / size), bias), -beta))
 
 

@@ -15,7 +15,6 @@ from opk.frontends.importer.model import Rule
 from opk.frontends.importer.operands import factors, integers
 from opk.ir import DType, Size, Tensor, require
 from opk.ir.extents import maximum
-from opk.library.grid_sampling import grid_sample
 
 
 class _Axis(NamedTuple):
@@ -180,7 +179,7 @@ def _grid_sample(
 ) -> Tensor:
     """Before opset 20, the modes are "bilinear" and "bicubic"."""
     mode = mode.removeprefix("bi")
-    return grid_sample(x, grid, mode, padding_mode, align_corners=bool(align_corners))
+    return L.grid_sample(x, grid, mode, padding_mode, align_corners=bool(align_corners))
 
 
 RULES: dict[str, Rule] = {

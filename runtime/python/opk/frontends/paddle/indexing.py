@@ -8,8 +8,6 @@ from opk import library as L
 from opk.frontends.importer.model import Rule
 from opk.frontends.importer.operands import Integers, number
 from opk.ir import Tensor, require
-from opk.library.indexing import entries_shape
-from opk.library.scattering import Combine
 
 from .movement import one_axis
 
@@ -48,11 +46,11 @@ def _scatter(x: Tensor, index: Tensor, updates: Tensor, *, overwrite: bool) -> T
 
 
 def _scatter_nd_add(x: Tensor, index: Tensor, updates: Tensor) -> Tensor:
-    updates = L.require_shape(updates, entries_shape(x, index))
+    updates = L.require_shape(updates, L.entries_shape(x, index))
     return L.scatter_nd(x, index, updates, combine="add")
 
 
-_REDUCTIONS: dict[str, Combine] = {
+_REDUCTIONS: dict[str, L.Combine] = {
     "assign": "set",
     "add": "add",
     "mean": "add",
@@ -63,7 +61,7 @@ _REDUCTIONS: dict[str, Combine] = {
 }
 
 
-def _identity(combine: Combine, dtype: ir.DType) -> float:
+def _identity(combine: L.Combine, dtype: ir.DType) -> float:
     lowest, highest = (
         (-math.inf, math.inf) if dtype.is_float else ir.finite_range(dtype)
     )

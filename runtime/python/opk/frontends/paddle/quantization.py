@@ -11,7 +11,6 @@ from opk import library as L
 from opk.frontends.importer.model import Rule
 from opk.frontends.importer.operands import element_type
 from opk.ir import Tensor, require
-from opk.library.manipulation import along
 
 _FP8 = {ir.finite_range(t)[1]: t for t in (ir.float8_e4m3fn, ir.float8_e5m2)}
 
@@ -61,7 +60,9 @@ def _linear(convert: Callable[[Tensor, Tensor, int, int], Tensor]) -> Rule:
         if quant_axis < 0:
             scale = L.astype(L.reshape(scale, []), wide.dtype)
         else:
-            scale = along(L.flatten(scale), wide, L.normalize_axis(quant_axis, x.ndim))
+            scale = L.along(
+                L.flatten(scale), wide, L.normalize_axis(quant_axis, x.ndim)
+            )
         return L.astype(convert(wide, scale, qmax, round_type), dtype)
 
     return rule

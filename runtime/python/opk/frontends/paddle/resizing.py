@@ -11,8 +11,6 @@ from opk.frontends.importer.model import Rule
 from opk.frontends.importer.operands import Integers, factors, integers
 from opk.ir import Number, Size, Tensor, glue, require
 from opk.ir.extents import product
-from opk.library.grid_sampling import grid_sample
-from opk.library.resizing import Coordinates
 
 from .layouts import spatial_axes
 
@@ -21,7 +19,7 @@ _METHODS = ("nearest", "linear", "bilinear", "trilinear", "bicubic")
 
 def _sampling(
     method: str, align_corners: bool, align_mode: int, antialias: bool
-) -> tuple[L.Filter, Coordinates]:
+) -> tuple[L.Filter, L.Coordinates]:
     require(method in _METHODS, f"has no method {method!r}")
     mode: Any = method.removeprefix("bi").removeprefix("tri")
     filter = L.Filter(mode, "round_prefer_ceil" if align_corners else "floor")
@@ -82,7 +80,7 @@ def _interpolate(
 RULES: dict[str, Rule] = {
     **{f"{method}_interp": _interpolate for method in _METHODS},
     "interp_antialias": partial(_interpolate, antialias=True),
-    "grid_sample": lambda x, grid, mode, padding_mode, align_corners: grid_sample(
+    "grid_sample": lambda x, grid, mode, padding_mode, align_corners: L.grid_sample(
         x, grid, mode.removeprefix("bi"), padding_mode, align_corners=align_corners
     ),
 }
