@@ -193,7 +193,6 @@ def test_losses(check, reduction):
     check(model, inputs, options=FAST)
 
 
-@pytest.mark.xfail(strict=True, reason="the library lets an infinite variance by")
 def test_a_norm_whose_squares_overflow_gives_nan(tmp_path):
     graph = """(float[1,1,2] x, float[1] w) => (a, b, c, d, e) {
         a = InstanceNormalization(x, w, w)

@@ -1,5 +1,7 @@
 """Norms: over the last axes, and by channel. Each rounds its result once."""
 
+import math
+
 from opk import ir
 from opk.ir import Number, Tensor, ops, require
 from opk.ir.extents import product
@@ -82,6 +84,11 @@ def _channel_affine(
     return x if bias is None else e.add(x, along(bias, x, axis))
 
 
+def _checked(variance: Tensor) -> Tensor:
+    """One that has overflowed must give NaN, and not zeros."""
+    return e.where(e.isinf(variance), math.nan, variance)
+
+
 def _standardized(x: Tensor, mean: Tensor, variance: Tensor, eps: Number) -> Tensor:
     return e.multiply(e.subtract(x, mean), e.rsqrt(e.add(variance, eps)))
 
@@ -112,7 +119,8 @@ def batch_norm_training(
     """Normalises each channel by its own `moments`, which it gives too."""
     axis = normalize_axis(axis, x.ndim)
     mean, variance = moments(x, [i for i in range(x.ndim) if i != axis])
-    return batch_norm(x, mean, variance, weight, bias, eps, axis), mean, variance
+    y = batch_norm(x, mean, _checked(variance), weight, bias, eps, axis)
+    return y, mean, variance
 
 
 def _channel_axis(x: Tensor, axis: int) -> int:
@@ -131,7 +139,7 @@ def instance_norm(
     """Normalises each channel of each sample. The channels run along `axis`."""
     axis = _channel_axis(x, axis)
     mean, variance = moments(x, set(range(1, x.ndim)) - {axis}, keepdims=True)
-    y = _standardized(widen(x), mean, variance, eps)
+    y = _standardized(widen(x), mean, _checked(variance), eps)
     return astype(_channel_affine(y, weight, bias, axis), x.dtype)
 
 
@@ -152,7 +160,7 @@ def group_norm_with_statistics(
     grouped = reshape(x, [*before, groups, product([channels // groups, *after])])
     axes = [*range(1, axis), axis + 1]
     mean, variance = moments(grouped, axes, keepdims=True)
-    y = reshape(_standardized(widen(grouped), mean, variance, eps), x.shape)
+    y = reshape(_standardized(widen(grouped), mean, _checked(variance), eps), x.shape)
     y = astype(_channel_affine(y, weight, bias, axis), x.dtype)
     return y, squeeze(mean, axes), squeeze(variance, axes)
 
