@@ -46,12 +46,14 @@ void mlir::opk::buildWhen(Expr condition, function_ref<void()> build) {
   });
 }
 
-void mlir::opk::buildPtx(ImplicitLocOpBuilder &b, StringRef text,
-                         ValueRange operands, StringRef constraints) {
-  LLVM::InlineAsmOp::create(b, TypeRange(), operands, text, constraints,
-                            /*has_side_effects=*/true, /*is_align_stack=*/false,
-                            LLVM::TailCallKind::None, /*asm_dialect=*/nullptr,
-                            /*operand_attrs=*/nullptr);
+Value mlir::opk::buildPtx(ImplicitLocOpBuilder &b, StringRef text,
+                          ValueRange operands, StringRef constraints,
+                          Type result) {
+  return LLVM::InlineAsmOp::create(
+             b, result, operands, text, constraints, /*has_side_effects=*/true,
+             /*is_align_stack=*/false, LLVM::TailCallKind::None,
+             /*asm_dialect=*/nullptr, /*operand_attrs=*/nullptr)
+      .getRes();
 }
 
 Value mlir::opk::pack(ImplicitLocOpBuilder &b, ValueRange lanes) {

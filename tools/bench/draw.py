@@ -21,7 +21,7 @@ def main() -> None:
         help="repeat these rows with one more element in the last dimension",
     )
     parser.add_argument("--streaming", type=int, default=200, metavar="ROWS")
-    parser.add_argument("--algorithms", type=int, default=40, metavar="ROWS")
+    parser.add_argument("--algorithms", type=int, default=110, metavar="ROWS")
     arguments = parser.parse_args()
     if arguments.wider:
         rows = one_wider(read_rows(arguments.wider))

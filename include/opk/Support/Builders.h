@@ -16,9 +16,9 @@ SmallVector<Value> buildIf(Expr condition, ValuesBuilder build,
 /// Builds effects that happen only if `condition` holds.
 void buildWhen(Expr condition, function_ref<void()> build);
 
-/// Inline PTX that has effects and no results.
-void buildPtx(ImplicitLocOpBuilder &b, StringRef text, ValueRange operands,
-              StringRef constraints);
+/// Inline PTX that has effects, and gives a value if a `result` type is named.
+Value buildPtx(ImplicitLocOpBuilder &b, StringRef text, ValueRange operands,
+               StringRef constraints, Type result = {});
 
 /// Erases the ops of `block` that no output needs.
 void eraseDeadOps(Block &block);

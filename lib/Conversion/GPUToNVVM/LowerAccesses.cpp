@@ -54,6 +54,8 @@ private:
   void lower(NextTileOp op);
   void lower(PublishOp op);
   void lower(AwaitOp op);
+  void lower(PostOp op);
+  void lower(PollOp op);
   void lower(DecideOp op);
 
   gpu::LaunchOp launch;
@@ -265,6 +267,20 @@ void AccessLowering::lower(PublishOp op) {
   });
 }
 
+void AccessLowering::lower(PostOp op) {
+  LLVM::StoreOp::create(b, op.getValue(),
+                        getAddress(op.getBuffer(), op.getIndex()), wordBytes,
+                        /*isVolatile=*/true);
+}
+
+void AccessLowering::lower(PollOp op) {
+  op.replaceAllUsesWith(
+      LLVM::LoadOp::create(b, op.getType(),
+                           getAddress(op.getBuffer(), op.getIndex()), wordBytes,
+                           /*isVolatile=*/true)
+          .getResult());
+}
+
 void AccessLowering::lower(AwaitOp op) {
   op->replaceAllUsesWith(buildIf({b, op.getCondition()}, [&] {
     return awaitMessage(b, op.getResultTypes(),
@@ -331,12 +347,13 @@ LogicalResult AccessLowering::run() {
   for (Operation *op : collect(launch))
     TypeSwitch<Operation *>(op)
         .Case<LoadOp, StoreOp, PrefetchOp, ReportOp, IncrementOp, FetchAddOp,
-              NextTileOp, PublishOp, AwaitOp, DecideOp>([&](auto access) {
-          b.setInsertionPoint(op);
-          b.setLoc(op->getLoc());
-          lower(access);
-          op->erase();
-        });
+              NextTileOp, PublishOp, AwaitOp, PostOp, PollOp, DecideOp>(
+            [&](auto access) {
+              b.setInsertionPoint(op);
+              b.setLoc(op->getLoc());
+              lower(access);
+              op->erase();
+            });
   lowerOffsets(launch, schedule);
   launch.walk([](PeerOp op) { op.erase(); });
   launch.walk([](AllocSharedOp op) { op.erase(); });

@@ -419,15 +419,21 @@ void AllReduceLowering::run() {
 
   // Double buffering spares a second barrier. A warp stores only once it has
   // read all of the last collective's, so the end of one frees the buffer of
-  // the one before. Large states have room for only one buffer.
+  // the one before. Large states have room for only one buffer, and collectives
+  // that may be skipped cannot take turns.
   int64_t scratchBytes = messageBytes + arrayBytes;
   if (!earlierUses.empty()) {
     Block &body = launch.getBody().front();
     b.setInsertionPointToStart(&body);
-    UseCount uses = countUses(body, {word(0)});
+    bool mayBeSkipped = llvm::any_of(earlierUses.keys(), [&](Operation *op) {
+      auto branch = op->getParentOfType<scf::IfOp>();
+      return branch && !branch->isAncestor(earlierUses.back().first);
+    });
+    UseCount uses =
+        mayBeSkipped ? UseCount{word(0)} : countUses(body, {word(0)});
     bool isUsedOnce = uses.before.is(0) && uses.since == 1;
-    reusesScratch =
-        !isUsedOnce && !isCluster && 2 * scratchBytes > maxStaticSharedBytes;
+    reusesScratch = mayBeSkipped || (!isUsedOnce && !isCluster &&
+                                     2 * scratchBytes > maxStaticSharedBytes);
     openScratch(scratchBytes, isUsedOnce || reusesScratch ? 1 : 2,
                 earlierUses.front().first);
   }
@@ -437,8 +443,8 @@ void AllReduceLowering::run() {
     b.setLoc(op.getLoc());
     takeUp(op);
     if (earlierUses.contains(op)) {
-      Expr uses = earlierUses[op].get();
-      scratch = reusesScratch ? word(0) : (uses & 1) * scratchBytes;
+      Expr uses = reusesScratch ? word(0) : earlierUses[op].get();
+      scratch = (uses & 1) * scratchBytes;
       phase = (uses >> 1) & 1;
     }
     op->replaceAllUsesWith(lower(op));

@@ -76,6 +76,9 @@ inline Expr greater(Expr x, Expr y) { return max(x, y); }
 inline Expr lesserUnsigned(Expr x, Expr y) {
   return x.make<arith::MinUIOp>(x, y);
 }
+inline Expr greaterUnsigned(Expr x, Expr y) {
+  return x.make<arith::MaxUIOp>(x, y);
+}
 
 } // namespace mlir::opk
 

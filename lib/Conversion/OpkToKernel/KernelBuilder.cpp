@@ -25,6 +25,14 @@ Point mlir::opk::unflatten(Expr number, ArrayRef<Expr> shape) {
   return point;
 }
 
+Point mlir::opk::replace(ArrayRef<Expr> point, size_t first, size_t count,
+                         ArrayRef<Expr> others) {
+  Point result(point.take_front(first));
+  llvm::append_range(result, others);
+  llvm::append_range(result, point.drop_front(first + count));
+  return result;
+}
+
 KernelBuilder::KernelBuilder(ImplicitLocOpBuilder &b, Operation *op,
                              DecompositionState &state)
     : ShapeBuilder(b), state(state), start(constant(0).get().getDefiningOp()) {

@@ -14,18 +14,18 @@ constexpr llvm::StringLiteral ptx81 = "+ptx81";
 
 // clang-format off
 constexpr TargetInfo targets[] = {
-    //  tuning  clusters  PDL    fp8    PTX
-    { 75, hopper, false,  false, false, ptx81},
-    { 80, hopper, false,  false, false, ptx81},
-    { 86, hopper, false,  false, false, ptx81},
-    { 87, hopper, false,  false, false, ptx81},
-    { 89, hopper, false,  false, true,  ptx81},
-    { 90, hopper, true,   true,  true,  ptx81},
-    {100, hopper, true,   true,  true},
-    {103, hopper, true,   true,  true},
-    {110, hopper, true,   true,  true},
-    {120, hopper, true,   true,  true},
-    {121, hopper, true,   true,  true},
+    //  tuning  clusters  PDL    fp8    f64    PTX
+    { 75, hopper, false,  false, false, false, ptx81},
+    { 80, hopper, false,  false, false, true,  ptx81},
+    { 86, hopper, false,  false, false, false, ptx81},
+    { 87, hopper, false,  false, false, false, ptx81},
+    { 89, hopper, false,  false, true,  false, ptx81},
+    { 90, hopper, true,   true,  true,  true,  ptx81},
+    {100, hopper, true,   true,  true,  true},
+    {103, hopper, true,   true,  true,  false},
+    {110, hopper, true,   true,  true,  false},
+    {120, hopper, true,   true,  true,  false},
+    {121, hopper, true,   true,  true,  false},
 };
 // clang-format on
 

@@ -140,17 +140,44 @@ def bins(dice: Dice, shape: Shape) -> Drawn:
     return [shape], {"bins": dice.magnitude(8, 8192), "min": -reach, "max": reach}
 
 
+def narrowing(dice: Dice, shape: Shape) -> Drawn:
+    return [shape], {"to": dice.choice(["f8E4M3FN", "f64"])}
+
+
+def parts(dice: Dice, shape: Shape) -> Drawn:
+    axis, count = dice.axis(shape), dice.magnitude(2, 12)
+    cuts = [0, *sorted(dice.randint(0, shape[axis]) for _ in range(count)), shape[axis]]
+    lengths = [end - start for start, end in itertools.pairwise(cuts) if end > start]
+    return [[*shape[:axis], n, *shape[axis + 1 :]] for n in lengths], {"axis": axis}
+
+
+def margins(dice: Dice, shape: Shape) -> Drawn:
+    axes = dice.axes(shape)
+    low, high = (
+        [dice.magnitude(1, 1 + n // 8) * (i in axes) for i, n in enumerate(shape)]
+        for _ in range(2)
+    )
+    return [shape], {"low": low, "high": high}
+
+
+def sliding(dice: Dice, shape: Shape) -> Drawn:
+    axes = dice.axes(shape)[-2:]
+    sizes = [dice.magnitude(1, min(shape[axis], 16)) for axis in axes]
+    strides = [dice.randint(1, size) for size in sizes]
+    return [shape], {"axes": axes, "sizes": sizes, "strides": strides}
+
+
 STREAMING: dict[str, Callable[[Dice, Shape], Drawn]] = {
     op: draw
     for draw, ops in {
-        one_input: "layer_norm",
+        one_input: "layer_norm random_bits",
         two_inputs: "add sub mul div where fmin fmin_grad",
         weighted: "lerp lerp_grad",
         channels: "prelu prelu_grad",
         activation: "gelu gelu_grad",
-        along_an_axis: "gather softmax argmax argmin cumprod cumprod_grad",
+        along_an_axis: "gather softmax argmax argmin cumsum cumprod cumprod_grad",
         over_axes: "reduce_sum reduce_mean reduce_prod reduce_min reduce_max"
-        " reduce_any reduce_all logsumexp logsumexp_grad",
+        " reduce_any reduce_all logsumexp logsumexp_grad moments",
         norm: "p_norm p_norm_grad",
         layer: "layer_norm_grad",
         window: "slice slice_grad",
@@ -163,6 +190,10 @@ STREAMING: dict[str, Callable[[Dice, Shape], Drawn]] = {
         steps: "range",
         matrix: "eye",
         bins: "histogram",
+        narrowing: "cast",
+        parts: "concat",
+        margins: "pad",
+        sliding: "windows windows_grad",
     }.items()
     for op in ops.split()
 }
@@ -186,23 +217,73 @@ def draw_streaming(seed: int, count: int) -> list[Row]:
     return rows
 
 
+def ranked(dice: Dice, shape: Shape) -> Drawn:
+    axis = dice.axis(shape)
+    return [shape], {"axis": axis, "k": dice.randint(1, shape[axis])}
+
+
+def first_few(dice: Dice, shape: Shape) -> Drawn:
+    axis = dice.axis(shape)
+    return [shape], {"axis": axis, "k": dice.magnitude(1, shape[axis])}
+
+
+def logits(dice: Dice, _: Shape) -> Drawn:
+    limits = {"top_p": dice.uniform(0.5, 1), "deviation": dice.uniform(1, 4)}
+    if dice.flip():
+        limits["top_k"] = dice.magnitude(2, 1000)
+    return [[dice.magnitude(1, 256), dice.magnitude(1000, 262144)]], limits
+
+
+def squares(dice: Dice, _: Shape) -> Drawn:
+    n = dice.magnitude(2, 512)
+    shape = [dice.magnitude(1, max(1, (1 << 17) / n**2)), n, n]
+    return [shape], {"hermitian": dice.flip()}
+
+
+def collisions(dice: Dice) -> dict[str, Any]:
+    return {"combine": dice.choice(["set", "add"]), "skewed": dice.flip()}
+
+
+def entries(dice: Dice, shape: Shape) -> Drawn:
+    axis = dice.axis(shape)
+    count = dice.magnitude(max(1, shape[axis] / 16), shape[axis] * 4)
+    return [shape, [count]], {"axis": axis, **collisions(dice)}
+
+
+def lines(dice: Dice, shape: Shape) -> Drawn:
+    (_, count), attrs = entries(dice, shape)
+    return [shape, shape[: attrs["axis"]] + count + shape[attrs["axis"] + 1 :]], attrs
+
+
+def coordinates(dice: Dice, shape: Shape) -> Drawn:
+    depth = dice.randint(1, len(shape))
+    places = math.prod(shape[:depth])
+    count = dice.magnitude(max(1, places / 16), places * 4)
+    return [shape, [count, depth]], collisions(dice)
+
+
+ALGORITHMS: dict[str, Callable[[Dice, Shape], Drawn]] = {
+    "kthvalue": ranked,
+    "inverse": squares,
+    "matrix_rank": squares,
+    "sort": along_an_axis,
+    "top_k": first_few,
+    "sample": logits,
+    "gather_along": lines,
+    "gather_nd": coordinates,
+    "scatter": entries,
+    "scatter_along": lines,
+    "scatter_nd": coordinates,
+}
+
+
 def draw_algorithms(seed: int, count: int) -> list[Row]:
     """Sized so that the peer takes at most about a second."""
     dice, rows = Dice(seed), list[Row]()
-    ops = itertools.cycle(["kthvalue", "inverse", "matrix_rank"])
-    for op in itertools.islice(ops, count):
-        attrs: dict[str, Any] = {}
-        if op == "kthvalue":
-            shape = dice.shape(dice.magnitude(1 << 16, 1 << 24))
-            axis = dice.axis(shape)
-            attrs = {"axis": axis, "k": dice.randint(1, shape[axis])}
-        else:
-            n = dice.magnitude(2, 512)
-            shape = [dice.magnitude(1, max(1, (1 << 17) / n**2)), n, n]
-            if op == "matrix_rank":
-                attrs = {"hermitian": dice.flip()}
+    for op in itertools.islice(itertools.cycle(ALGORITHMS), count):
+        drawn = ALGORITHMS[op](dice, dice.shape(dice.magnitude(1 << 16, 1 << 24)))
         dtype = dice.choice(["f16", "f32", "f64"])
-        rows.append(Row(f"{op}-{len(rows) + 1}", op, dtype, [shape], attrs))
+        rows.append(Row(f"{op}-{len(rows) + 1}", op, dtype, *drawn))
     return rows
 
 
@@ -222,6 +303,6 @@ def one_wider(rows: Sequence[Row]) -> list[Row]:
     return [
         widen(row)
         for row in rows
-        if row.op not in (*NOT_STREAMING, "one_hot", "set_value")
+        if row.op not in (*NOT_STREAMING, "one_hot", "set_value", "concat")
         and any(shape[-1:] > [1] for shape in row.shapes)
     ]

@@ -12,7 +12,9 @@ DTYPES = {
     "bf16": torch.bfloat16,
     "f32": torch.float32,
     "f64": torch.float64,
+    "f8E4M3FN": torch.float8_e4m3fn,
     "i1": torch.bool,
+    "ui8": torch.uint8,
     "i8": torch.int8,
     "i32": torch.int32,
     "i64": torch.int64,
@@ -22,8 +24,12 @@ Fill = Callable[[torch.Tensor], object]
 
 
 def standard_data(tensor: torch.Tensor) -> None:
-    if tensor.is_floating_point():
+    if tensor.dtype == torch.float8_e4m3fn:
+        tensor.copy_(torch.randn(tensor.shape, device=tensor.device))
+    elif tensor.is_floating_point():
         tensor.normal_()
+    elif tensor.dtype == torch.uint8:
+        tensor.random_()
     elif tensor.dtype == torch.bool:
         tensor.bernoulli_()
     else:

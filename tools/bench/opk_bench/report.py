@@ -20,7 +20,10 @@ SHOWN_SCHEDULES = 5
 # The plain maps and row reductions, which have a mean of their own.
 CORE_OPS = ("prelu", "lerp", "gelu_grad", "logsumexp", "layer_norm")
 # The ops whose time is not set by the bytes that they move.
-NOT_STREAMING = ("kthvalue", "inverse", "matrix_rank", "while")
+NOT_STREAMING = (
+    *("kthvalue", "sort", "top_k", "sample", "inverse", "matrix_rank", "while"),
+    *("gather_along", "gather_nd", "scatter", "scatter_along", "scatter_nd"),
+)
 
 HEADER = (
     f"{'':94}{'of limit':>12}{'x peer':>12}\n"

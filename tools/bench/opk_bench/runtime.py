@@ -23,7 +23,7 @@ from .workloads import BenchError
 OPK_TENSOR, OPK_I64, OPK_F64 = range(3)
 OPK_ERROR_BUFFER_SIZE = 16
 DL_CUDA = 2
-DL_INT, DL_FLOAT, DL_BFLOAT, DL_BOOL = 0, 2, 4, 6
+DL_INT, DL_UINT, DL_FLOAT, DL_BFLOAT, DL_BOOL, DL_FLOAT8_E4M3FN = 0, 1, 2, 4, 6, 10
 
 
 class DLTensor(ctypes.Structure):
@@ -67,9 +67,13 @@ class Call(ctypes.Structure):
 
 
 def type_code(dtype: torch.dtype) -> int:
-    if dtype.is_floating_point:
-        return DL_BFLOAT if dtype == torch.bfloat16 else DL_FLOAT
-    return DL_BOOL if dtype == torch.bool else DL_INT
+    special = {
+        torch.bfloat16: DL_BFLOAT,
+        torch.float8_e4m3fn: DL_FLOAT8_E4M3FN,
+        torch.bool: DL_BOOL,
+        torch.uint8: DL_UINT,
+    }
+    return special.get(dtype, DL_FLOAT if dtype.is_floating_point else DL_INT)
 
 
 def borrow(tensor: torch.Tensor) -> DLTensor:

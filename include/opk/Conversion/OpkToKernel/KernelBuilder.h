@@ -17,6 +17,10 @@ Expr flatten(ImplicitLocOpBuilder &b, ArrayRef<Expr> point,
              ArrayRef<Expr> shape);
 Point unflatten(Expr number, ArrayRef<Expr> shape);
 
+/// `point`, with `count` coordinates from `first` on replaced by `others`.
+Point replace(ArrayRef<Expr> point, size_t first, size_t count,
+              ArrayRef<Expr> others);
+
 /// What the kernels of one module have in common.
 struct DecompositionState {
   const TargetInfo *target = nullptr;

@@ -66,12 +66,14 @@ inline int64_t manyItems = get("MANY", 16);
 inline int64_t shortList = get("SHORT", 64),
                smallSort = get("SMALLSORT", 1 << 17);
 /// A radix sort's block, each thread's keys, and the blocks on an SM.
-inline int64_t radixBlock = get("RB", 256), radixItems = get("RI", 16),
-               radixOccupancy = get("RO", 3);
-/// Each block sums the counts of this many tiles sooner than a launch would,
-/// and loads so many at a time.
-inline int64_t maxSummedTiles = get("SUMT", 48);
-constexpr int64_t summedTileBatch = 8;
+inline int64_t radixBlock = get("RB", 256), radixItems = get("RI", 30),
+               radixOccupancy = get("RO", 2);
+/// Up to this many keys, smaller tiles reach more SMs.
+inline int64_t smallRadixSort = get("SMALLRADIX", 1 << 19);
+/// The blocks on an SM of the launch that counts its digits.
+inline int64_t countingBlocks = get("CB", 4);
+/// The earlier tiles that it asks for their counts at a time.
+inline int64_t lookBackBatch = get("LB", 4);
 
 // Scatters.
 
@@ -81,18 +83,21 @@ constexpr int64_t runGroupBits = 5;
 /// The columns that a thread takes, if that leaves so many lanes to a row.
 inline int64_t runColumns = get("RCOL", 8), runLanes = get("RLANES", 16);
 /// The loads that it has in flight, and the most entries that those are of.
-inline int64_t runLoads = get("RLOADS", 32), maxRunBatch = get("RBATCH", 8);
-inline int64_t runBlock = get("RBLOCK", 128), runOccupancy = get("ROCC", 6);
+inline int64_t runLoads = get("RLOADS", 32), maxRunBatch = get("RBATCH", 4);
+inline int64_t runBlock = get("RBLOCK", 128), runOccupancy = get("ROCC", 8);
 
 // Sampling.
 
-/// A block, and the tokens that each thread holds. Two such blocks share an SM,
-/// so that one works while the other waits.
-inline int64_t samplingBlock = get("SB", 512), heldTokens = get("HT", 32);
-/// The most that 64 registers allow.
-inline int64_t maxHeldTokens = get("MAXHT", 40);
-/// The tokens that a thread loads at a time, of a row too long to hold.
-constexpr int64_t streamedTokens = 8;
+/// A block, and the threads of an SM. It has two blocks, so that one works
+/// while the other waits.
+inline int64_t samplingBlock = get("SB", 512),
+               samplingThreads = get("ST", 1024);
+/// The fewest tokens that are worth a block of a cluster.
+inline int64_t minSamplingShare = get("SSHARE", 4096);
+/// The words that a thread loads at a time.
+inline int64_t samplingBatch = get("SBATCH", 16);
+/// The tokens near the threshold that shared memory holds.
+constexpr int64_t samplingCandidates = 4096;
 
 // Matrices.
 

@@ -48,6 +48,9 @@ struct TargetInfo {
   bool hasDependentLaunch = false;
   /// Conversions to and from f8E4M3FN and f8E5M2.
   bool hasFp8 = false;
+  /// f64 arithmetic at half the rate of f32, where others have a small
+  /// fraction.
+  bool hasFastF64 = false;
   /// A PTX version to ask LLVM for, if the architecture implies too old a one.
   llvm::StringRef ptxFeature = "";
 };

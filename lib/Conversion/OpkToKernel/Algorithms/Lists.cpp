@@ -8,10 +8,8 @@ using namespace mlir;
 using namespace mlir::opk;
 
 Point mlir::opk::inList(ArrayRef<Expr> list, unsigned axis, Expr position) {
-  Point point(list);
-  point.insert(point.begin() + axis,
-               position.to(position.getBuilder().getIndexType()));
-  return point;
+  return replace(list, axis, 0,
+                 position.to(position.getBuilder().getIndexType()));
 }
 
 //===----------------------------------------------------------------------===//
@@ -23,8 +21,14 @@ Items::Items(KernelBuilder &k, const Lists &lists, int64_t maxLength)
       positionWidth(llvm::Log2_64_Ceil(std::max<int64_t>(
           lists.length.getConstant().value_or(maxLength), 2))),
       type(b.getIntegerType(llvm::alignTo(getWidth(), 32))),
-      hasFastF64(llvm::is_contained({80U, 90U, 100U},
-                                    k.getTarget().architecture)) {} // TUNE
+      hasFastF64(k.getTarget().hasFastF64) {}
+
+Items Items::inWords(KernelBuilder &k, const Lists &lists) {
+  Items items(k, lists, maxOrderedElements);
+  if (!items.type.isInteger(32))
+    items.positionWidth = 32;
+  return items;
+}
 
 Expr Items::make(Expr key, Expr position) const {
   return (key.toUnsigned(type) << positionWidth) | position.toUnsigned(type);
@@ -36,7 +40,7 @@ Expr Items::getKey(Expr item) const {
 }
 
 Expr Items::getPosition(Expr item) const {
-  return item.to(b.getI32Type()) & llvm::maxUIntN(positionWidth);
+  return item.to(b.getI32Type()) & int32_t(llvm::maxUIntN(positionWidth));
 }
 
 Expr Items::getLast() const {
@@ -143,6 +147,17 @@ void mlir::opk::orderLists(KernelBuilder &k, const Lists &lists) {
        [&] { selectByRadix(k, lists, many, /*bySegments=*/true); }},
       {select(wanted > countedItems / 2, many, many),
        [&] { selectByRadix(k, lists, many, /*bySegments=*/false); }},
-      {k.boolean(true), [&] { sortByRadix(k, lists); }},
+      {(total > smallRadixSort) &
+           kernel::fitsSharedMemory(
+               k.constant((radixBlock * radixItems + radixBlock * 4) * 8)),
+       [&] {
+         sortByRadix(k, lists,
+                     lists.keyWidth > 32 ? radixItems * 2 / 3 : radixItems);
+       }},
+      {k.boolean(true),
+       [&] {
+         sortByRadix(k, lists,
+                     (total <= smallSort).isTrue() ? fewItems : 2 * fewItems);
+       }},
   });
 }

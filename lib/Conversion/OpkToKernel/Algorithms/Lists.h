@@ -42,7 +42,8 @@ void orderLists(KernelBuilder &k, const Lists &lists);
 void sortByNetwork(KernelBuilder &k, const Lists &lists, int64_t perThread);
 /// The same, where a few lanes keep no more than the first `kept` items.
 void selectByNetwork(KernelBuilder &k, const Lists &lists, int64_t kept);
-void sortByRadix(KernelBuilder &k, const Lists &lists);
+/// A radix sort, with that many keys in each thread.
+void sortByRadix(KernelBuilder &k, const Lists &lists, int64_t perThread);
 /// A radix select, which leaves up to `capacity` items to be sorted. With
 /// `bySegments`, it reads only the segments that have the best items.
 void selectByRadix(KernelBuilder &k, const Lists &lists, int64_t capacity,
@@ -55,6 +56,9 @@ int64_t getSelectionBytes(KernelBuilder &k, const Lists &lists,
 class Items {
 public:
   Items(KernelBuilder &k, const Lists &lists, int64_t maxLength);
+  /// For items that are made more often than they are compared. Unless it
+  /// shares one with the key, the position has a word to itself.
+  static Items inWords(KernelBuilder &k, const Lists &lists);
 
   unsigned getWidth() const { return keyWidth + positionWidth; }
   Type getType() const { return type; }

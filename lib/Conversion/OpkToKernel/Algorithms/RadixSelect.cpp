@@ -13,6 +13,7 @@
 
 #include "Lists.h"
 
+#include "Conversion/OpkToKernel/Decompositions.h"
 #include "opk/Support/Builders.h"
 #include "opk/Support/Words.h"
 
@@ -34,7 +35,7 @@ static int64_t getRoom(int64_t capacity) {
 
 int64_t mlir::opk::getSelectionBytes(KernelBuilder &k, const Lists &lists,
                                      int64_t capacity) {
-  int64_t words = countWords(Items(k, lists, maxOrderedElements).getType());
+  int64_t words = countWords(Items::inWords(k, lists).getType());
   return ((getRoom(capacity) + capacity) * words + bins + groups) * wordBytes;
 }
 
@@ -80,8 +81,9 @@ private:
   Selection narrow(const Source &source, const ItemArray &target, Expr room) {
     return collect(source, findBound(source, room), target, room);
   }
-  void storeByCounting(const ItemArray &left, Expr count);
-  void storeByNetwork(const ItemArray &left, Expr count);
+  void storeByCounting(const Selection &left);
+  Expr storeByBuckets(Expr count);
+  void storeByNetwork(const Selection &left);
 
   KernelBuilder &k;
   const Lists &lists;
@@ -159,7 +161,7 @@ Source Selector::getMembers(const Selection &segments, Expr segmentLength) {
             Expr best = items.getPosition(segments.items(i >> shift, inRange));
             Expr position = (best & (-1 - (length - 1) * warpSize)) |
                             (i & (length - 1)) * warpSize;
-            Expr exists = inRange & (position < t.word(lists.length));
+            Expr exists = inRange & isBelow(position, t.word(lists.length));
             return std::pair(
                 items.make(lists.load(list, position, exists), position),
                 exists);
@@ -270,16 +272,17 @@ Selection Selector::collect(const Source &source, Expr bound,
 
 /// An item's rank is the number of those that precede it. A few lanes count
 /// those.
-void Selector::storeByCounting(const ItemArray &left, Expr count) {
+void Selector::storeByCounting(const Selection &left) {
   int64_t lanes = *t.count.getConstant() / capacity;
-  Expr own = t.thread / lanes, lane = t.thread % lanes, exists = own < count;
-  buildWhen(t.warp * (warpSize / lanes) < count, [&] {
-    Expr item = left(own, exists);
-    Expr rank =
-        t.sum(t.word(0), (count - lane + (lanes - 1)) / lanes, t.word(0),
-              [&](Expr i) {
-                return t.word(items.precedes(left(i * lanes + lane), item));
-              });
+  Expr own = t.thread / lanes, lane = t.thread % lanes,
+       exists = own < left.count;
+  buildWhen(t.warp * (warpSize / lanes) < left.count, [&] {
+    Expr item = left.items(own, exists);
+    Expr rank = t.sum(t.word(0), (left.count - lane + (lanes - 1)) / lanes,
+                      t.word(0), [&](Expr i) {
+                        return t.word(
+                            items.precedes(left.items(i * lanes + lane), item));
+                      });
     for (int64_t distance = 1; distance < lanes; distance *= 2)
       rank = rank +
              t.shuffle(rank, t.word(distance), gpu::ShuffleMode::XOR).front();
@@ -287,12 +290,85 @@ void Selector::storeByCounting(const ItemArray &left, Expr count) {
   });
 }
 
-void Selector::storeByNetwork(const ItemArray &left, Expr count) {
+/// Deals the items into buckets, over the range of their keys, and ranks each
+/// in its bucket by counting. Where ties crowd a bucket, it does nothing and
+/// gives true.
+Expr Selector::storeByBuckets(Expr count) {
+  int64_t threads = *t.count.getConstant();
+  Expr zero = t.word(0), none = items.getKey(items.getLast());
+  State own, exist, ends{none, none.like(0)};
+  for (int64_t slot = 0; slot < getRoom(capacity); slot += threads) {
+    exist.push_back(t.thread + slot < count);
+    Expr key = items.getKey(own.emplace_back(memory(t.thread + slot)));
+    ends = {select(exist.back(), lesserUnsigned(ends[0], key), ends[0]),
+            select(exist.back(), greaterUnsigned(ends[1], key), ends[1])};
+  }
+  t.clear(counters, bins);
+  ends = t.merge(ends, {none.like(-1), none.like(0)}, /*inWarp=*/false,
+                 [](ArrayRef<Expr> v) {
+                   return State{lesserUnsigned(v[0], v[2]),
+                                greaterUnsigned(v[1], v[3])};
+                 });
+  Expr shift = max(getBitWidth(none.getType()) - digitBits -
+                       countLeadingZeros(ends[1] - ends[0]),
+                   0);
+  auto getBucket = [&](Expr item) {
+    return t.word(shiftRightUnsigned(items.getKey(item) - ends[0], shift));
+  };
+  State slots;
+  for (auto [item, exists] : llvm::zip_equal(own, exist))
+    slots.push_back(t.updateIf(exists, zero, [&] {
+                       return State{
+                           counters.fetchAdd(getBucket(item), t.word(1))};
+                     }).front());
+  t.barrier();
+
+  // Each count becomes where its bucket ends. Only those with a wanted item
+  // matter.
+  Array ofThread = counters.from(t.thread * (bins / threads));
+  auto sizes = llvm::map_to_vector(llvm::seq(bins / threads), [&](int64_t i) {
+    return ofThread(t.word(i));
+  });
+  Expr end = t.sumBefore(std::accumulate(sizes.begin(), sizes.end(), zero),
+                         /*inWarp=*/false)
+                 .first.front();
+  State most{zero, zero};
+  for (auto [i, size] : llvm::enumerate(sizes)) {
+    most = {select(end < wanted, max(most[0], size), most[0]),
+            select(end < wanted, end + size, most[1])};
+    ofThread.set(t.word(int64_t(i)), end = end + size);
+  }
+  most = t.merge(most, {zero, zero}, /*inWarp=*/false, [](ArrayRef<Expr> v) {
+    return State{max(v[0], v[2]), max(v[1], v[3])};
+  });
+
+  auto getStart = [&](Expr bucket, Expr exists) {
+    return counters(bucket - 1, exists & (bucket > 0));
+  };
+  buildWhen(most[0] <= tuning::countedItems, [&] {
+    for (auto [item, exists, slot] : llvm::zip_equal(own, exist, slots))
+      memory.set(getStart(getBucket(item), exists) + slot, item, exists);
+    t.barrier();
+    t.forEach(most[1], [&](Expr slot) {
+      Expr item = memory(slot), bucket = getBucket(item),
+           start = getStart(bucket, k.boolean(true));
+      Expr rank =
+          t.fold(start, counters(bucket), t.word(1), start,
+                 [&](Expr other, Expr before) {
+                   return before + t.word(items.precedes(memory(other), item));
+                 });
+      items.store(list, rank, item, rank < wanted);
+    });
+  });
+  return most[0] > tuning::countedItems;
+}
+
+void Selector::storeByNetwork(const Selection &left) {
   int64_t perThread = capacity / *t.count.getConstant();
   State own;
   for (int64_t i : llvm::seq(perThread)) {
     Expr slot = t.thread + t.count * i;
-    own.push_back(select(slot < count, left(slot), items.getLast()));
+    own.push_back(select(slot < left.count, left.items(slot), items.getLast()));
   }
   for (auto [i, item] : llvm::enumerate(sortAcross(
            t, items, own, k.constant(capacity / perThread), memory))) {
@@ -309,16 +385,18 @@ void Selector::finish(const Source &source, Expr bound) {
   if (!bound.isNull())
     count = t.updateIf(count > room, count, search).front();
 
-  bool counts = capacity == tuning::countedItems;
-  Expr most = counts ? few : t.word(capacity);
-  State left = t.updateIf(count > most, {t.word(0), count}, [&] {
-    return State{
-        room, narrow(getSource(memory, count), memory.from(room), most).count};
-  });
-  if (counts)
-    storeByCounting(memory.from(left[0]), left[1]);
-  else
-    storeByNetwork(memory.from(left[0]), left[1]);
+  auto narrowTo = [&](Expr most) {
+    State left = t.updateIf(count > most, {t.word(0), count}, [&] {
+      return State{
+          room,
+          narrow(getSource(memory, count), memory.from(room), most).count};
+    });
+    return Selection{memory.from(left[0]), left[1], {}};
+  };
+  if (capacity == tuning::countedItems)
+    return storeByCounting(narrowTo(few));
+  buildWhen(storeByBuckets(count),
+            [&] { storeByNetwork(narrowTo(t.word(capacity))); });
 }
 
 //===----------------------------------------------------------------------===//
@@ -374,7 +452,7 @@ static void findBests(KernelBuilder &k, const Lists &lists, const Items &items,
 
 void mlir::opk::selectByRadix(KernelBuilder &k, const Lists &lists,
                               int64_t capacity, bool bySegments) {
-  Items items(k, lists, maxOrderedElements);
+  Items items = Items::inWords(k, lists);
   Expr n = lists.length;
   int64_t blockSize = maxBlockThreads;
   if (capacity == tuning::countedItems &&

@@ -1,15 +1,16 @@
 //===- RadixSort.cpp - Sorting long lists a digit at a time ---------------===//
 //
-// Each pass is a stable sort by one digit, from the lowest up. One launch
-// counts the digits of each tile. Another sorts each tile in shared memory, and
-// writes each digit's run to where the counts put it. No block waits for
-// another.
+// This is Onesweep (Adinets and Merrill, 2022). One launch counts every digit
+// of the keys. Each pass is then a stable sort by one digit, from the lowest
+// up: a block sorts its tile in shared memory, and writes each digit's run
+// after those of the earlier tiles, whose counts it finds by decoupled
+// look-back.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Lists.h"
 
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "opk/Dialect/Plan/IR/PlanOps.h"
 #include "opk/Support/Builders.h"
 
 using namespace mlir;
@@ -18,10 +19,13 @@ using State = Threads::State;
 
 constexpr int64_t digitBits = kernel::RadixSelectOp::digitBits,
                   bins = kernel::RadixSelectOp::bins;
-
 /// A count within a warp has its digit above these bits, so that one register
 /// holds both.
 constexpr int64_t tagShift = 16;
+/// A tile's status for a digit is 0, and then a count with one of these flags:
+/// the tile's own, or that of all the tiles through it.
+constexpr int64_t isOwn = 1 << 30,
+                  isThrough = std::numeric_limits<int32_t>::min();
 
 namespace {
 /// One pass. The first loads from the lists, and the last stores to them.
@@ -30,9 +34,33 @@ struct Pass {
   bool isFirst, isLast;
 };
 
+/// Keys and their positions in memory. A narrow key shares a word with its
+/// position, since the ends of each run that is written cost more than its
+/// middle.
+struct Records {
+  std::pair<Expr, Expr> operator()(Expr i, Expr condition = {}) const {
+    if (positions)
+      return {keys(i, condition), (*positions)(i, condition)};
+    Expr both = keys(i, condition);
+    return {(both >> 32).to(i.getType()), both.to(i.getType())};
+  }
+  void set(Expr i, Expr key, Expr position, Expr condition = {}) const {
+    Type i64 = keys.getElementType();
+    keys.set(i,
+             positions ? key
+                       : (key.toUnsigned(i64) << 32) | position.toUnsigned(i64),
+             condition);
+    if (positions)
+      positions->set(i, position, condition);
+  }
+
+  Array keys;
+  std::optional<Array> positions;
+};
+
 class RadixSort {
 public:
-  RadixSort(KernelBuilder &k, const Lists &lists);
+  RadixSort(KernelBuilder &k, const Lists &lists, int64_t perThread);
   void run();
 
 private:
@@ -43,182 +71,118 @@ private:
     /// Of the thread's keys.
     State positions, exist;
   };
-  Tile getTile(Threads &t);
-  /// The half of a temporary that `pass` writes, from the tile's list on.
-  Array getHalf(Value buffer, Expr pass, const Tile &tile);
-  State loadKeys(const Pass &pass, const Tile &tile);
-  Expr getDigit(const Pass &pass, Expr key);
-  /// Where the count of one digit in each of a list's tiles is, and how far
-  /// apart.
-  std::pair<Array, Expr> getCounts(Expr listNumber, Expr digit);
+  Tile getTile(Threads &t, Expr listNumber, Expr number);
+  /// The half of the temporaries that `pass` writes, from the tile's list on.
+  Records getHalf(Expr pass, const Tile &tile);
+  Expr getDigit(Expr pass, Expr key) {
+    return shiftRightUnsigned(key, (pass * digitBits).to(key.getType()))
+               .to(word) &
+           (bins - 1);
+  }
+  Array getTotals(Expr pass, Expr listNumber) {
+    return Array(b, totals).from((listNumber * passes + pass) * bins);
+  }
+  Array getStatus(Expr pass, Expr listNumber) {
+    return Array(b, status).from((pass * listCount + listNumber) * tiles *
+                                 bins);
+  }
 
-  void count(const Pass &pass);
-  void scanCounts();
-  std::pair<Expr, Expr> sumCounts(Threads &t, const Tile &tile);
+  void count();
   State rankInWarp(Threads &t, ArrayRef<Expr> digits, const Array &counters);
+  Expr lookBack(Threads &t, const Array &ofDigit, Expr tile);
   void distribute(const Pass &pass);
-  void runPass(const Pass &pass);
 
   KernelBuilder &k;
   ImplicitLocOpBuilder &b;
   const Lists &lists;
-  Type word, keyType;
+  Type word;
+  bool isWide;
   int64_t blockSize = tuning::radixBlock, perThread, tileSize;
-  Expr listCount, tiles, tasks;
-  /// Whether a launch sums the counts, since they are too many for each block
-  /// to.
-  Expr isScanned;
-  Value keys, positions, counts, totals;
+  Expr listCount, tiles, passes;
+  /// `totals` has each digit's count in each list, and then each pass's count
+  /// of tiles.
+  Value keys, positions, totals, status;
 };
 } // namespace
 
-RadixSort::RadixSort(KernelBuilder &k, const Lists &lists)
+RadixSort::RadixSort(KernelBuilder &k, const Lists &lists, int64_t perThread)
     : k(k), b(k.getBuilder()), lists(lists), word(b.getI32Type()),
-      keyType(b.getIntegerType(lists.keyWidth > 32 ? 64 : 32)),
-      listCount(k.product(lists.batch)) {
-  perThread = (listCount * lists.length <= tuning::smallSort).isTrue()
-                  ? tuning::fewItems
-                  : tuning::radixItems;
-  tileSize = blockSize * perThread;
-  tiles = ceilDiv(lists.length, tileSize);
-  tasks = listCount * tiles;
-  isScanned = tiles > tuning::maxSummedTiles;
-}
+      isWide(lists.keyWidth > 32), perThread(perThread),
+      tileSize(blockSize * perThread), listCount(k.product(lists.batch)),
+      tiles(ceilDiv(lists.length, tileSize)),
+      passes(ceilDiv(lists.usedWidth, digitBits)) {}
 
-RadixSort::Tile RadixSort::getTile(Threads &t) {
-  Tile tile;
-  tile.listNumber = listCount.is(1) ? k.constant(0) : t.task / tiles;
-  tile.number = t.word(t.task - tile.listNumber * tiles);
-  tile.list = unflatten(tile.listNumber, lists.batch);
-  Expr first =
-      tile.number * tileSize + t.warp * (warpSize * perThread) + t.lane;
+RadixSort::Tile RadixSort::getTile(Threads &t, Expr listNumber, Expr number) {
+  Tile tile{listNumber, number, unflatten(listNumber, lists.batch), {}, {}};
+  Expr first = number * tileSize + t.warp * (warpSize * perThread) + t.lane;
   for (int64_t i : llvm::seq(perThread)) {
-    Expr position =
-        tile.positions.emplace_back(addExactly(first, t.word(i * warpSize)));
+    tile.positions.push_back(addExactly(first, t.word(i * warpSize)));
     tile.exist.push_back((lists.length % tileSize).is(0)
                              ? k.boolean(true)
-                             : position < t.word(lists.length));
+                             : t.word(lists.length) - first > i * warpSize);
   }
   return tile;
 }
 
-Array RadixSort::getHalf(Value buffer, Expr pass, const Tile &tile) {
-  return Array(b, buffer).from(((pass & 1) * listCount + tile.listNumber) *
-                               lists.length);
+Records RadixSort::getHalf(Expr pass, const Tile &tile) {
+  Expr first = ((pass & 1) * listCount + tile.listNumber) * lists.length;
+  return {Array(b, keys).from(first),
+          isWide ? std::optional(Array(b, positions).from(first))
+                 : std::nullopt};
 }
 
-/// A key that does not exist is all ones, and so stays at the end of its tile.
-State RadixSort::loadKeys(const Pass &pass, const Tile &tile) {
-  State loaded;
-  for (auto [position, exists] : llvm::zip_equal(tile.positions, tile.exist))
-    loaded.push_back(select(
-        exists,
-        pass.isFirst ? lists.load(tile.list, position, exists)
-                     : getHalf(keys, pass.number - 1, tile)(position, exists),
-        -1));
-  return loaded;
-}
-
-Expr RadixSort::getDigit(const Pass &pass, Expr key) {
-  return shiftRightUnsigned(key, (pass.number * digitBits).to(keyType))
-             .to(word) &
-         (bins - 1);
-}
-
-/// Adjacent threads of whichever launch sums them read adjacent counts.
-std::pair<Array, Expr> RadixSort::getCounts(Expr listNumber, Expr digit) {
-  Expr offset = listNumber * tiles * bins +
-                digit.to(tiles.getType()) * select(isScanned, tiles, 1);
-  return {Array(b, counts).from(offset),
-          select(isScanned, 1, k.constant(bins)).to(word)};
-}
-
-void RadixSort::count(const Pass &pass) {
-  Threads t(k, "count", tasks,
+/// It also clears the status of its tiles.
+void RadixSort::count() {
+  Expr slots = k.host(plan::SMCountOp::create(b)) * tuning::countingBlocks;
+  Expr parts = clamp(slots / max(listCount, 1), 1, tiles);
+  Threads t(k, "count", listCount * parts,
             Team{.blockSize = k.constant(blockSize),
-                 .occupancy = tuning::radixOccupancy});
-  Tile tile = getTile(t);
-  Array counters = t.share(word, bins);
-  State own = loadKeys(pass, tile);
-  t.clear(counters, bins);
+                 .occupancy = tuning::countingBlocks});
+  int64_t maxPasses = llvm::divideCeil(lists.keyWidth, digitBits);
+  Array counters = t.share(word, maxPasses * bins);
+  t.clear(counters, maxPasses * bins);
   t.barrier();
-  // Keys that do not exist come last, and so move no other.
-  for (Expr key : own)
-    counters.increment(getDigit(pass, key), t.word(1));
+  Expr listNumber = t.task / parts;
+  t.loop(t.word(t.task % parts), t.word(tiles), t.word(parts),
+         [&](Expr number) {
+           Tile tile = getTile(t, listNumber, number);
+           // A key that does not exist is all ones, and so stays after all
+           // those that do.
+           State own;
+           for (auto [position, exists] :
+                llvm::zip_equal(tile.positions, tile.exist))
+             own.push_back(
+                 select(exists, lists.load(tile.list, position, exists), -1));
+           for (int64_t pass : llvm::seq(maxPasses)) {
+             buildWhen(passes > pass, [&] {
+               for (Expr key : own)
+                 counters.increment(
+                     getDigit(k.constant(pass), key) + pass * bins, t.word(1));
+               getStatus(k.constant(pass), listNumber)
+                   .set(number * bins + t.thread, t.word(0), t.thread < bins);
+             });
+           }
+         });
   t.barrier();
-  t.forEach(t.word(bins), [&](Expr digit) {
-    auto [ofDigit, pitch] = getCounts(tile.listNumber, digit);
-    ofDigit.set(tile.number * pitch, counters(digit));
+  t.forEach(t.word(passes * bins), [&](Expr i) {
+    getTotals(k.constant(0), listNumber)
+        .increment(i, counters(i), counters(i) > 0);
   });
 }
 
-/// Replaces each count by the sum of those in earlier tiles.
-void RadixSort::scanCounts() {
-  constexpr int64_t share = tuning::fewItems;
-  Expr threads = clamp(roundUp(ceilDiv(tiles, share), warpSize), warpSize,
-                       maxBlockThreads);
-  Threads t(k, "scan", listCount * bins, threads, maxBlockThreads);
-  Array line = Array(b, counts).from(t.task * tiles);
-  Expr total =
-      t.fold(t.word(0), t.word(tiles), t.count * share, t.word(0),
-             [&](Expr start, Expr carry) {
-               Expr first = start + t.thread * share;
-               State within{t.word(0)};
-               for (int64_t i : llvm::seq(share))
-                 within.push_back(within.back() +
-                                  line(first + i, first + i < t.word(tiles)));
-               auto [before, all] =
-                   t.sumBefore(within.back(), /*inWarp=*/false);
-               for (int64_t i : llvm::seq(share))
-                 line.set(first + i, carry + before[0] + within[i],
-                          first + i < t.word(tiles));
-               return carry + all[0];
-             });
-  Array(b, totals).set(t.task, total, eq(t.thread, 0));
-}
-
-/// How often the thread's digit is in the list's earlier tiles, and in them
-/// all.
-std::pair<Expr, Expr> RadixSort::sumCounts(Threads &t, const Tile &tile) {
-  Expr digit = t.thread & (bins - 1), zero = t.word(0);
-  auto [ofDigit, pitch] = getCounts(tile.listNumber, digit);
-  State sums = t.updateIf(isScanned, {zero, zero}, [&] {
-    return State{ofDigit(tile.number),
-                 Array(b, totals).from(tile.listNumber * bins)(digit)};
-  });
-  constexpr int64_t batch = tuning::summedTileBatch;
-  sums =
-      t.loop(zero, t.word(select(isScanned, 0, tiles)), t.word(batch), sums,
-             [&](Expr first, ArrayRef<Expr> before) {
-               State after(before);
-               for (int64_t i : llvm::seq(batch)) {
-                 Expr count = ofDigit.from(first * bins)(
-                     t.word(i * bins), first + i < t.word(tiles));
-                 after = {after[0] + select(first + i < tile.number, count, 0),
-                          after[1] + count};
-               }
-               return after;
-             });
-  return {sums[0], sums[1]};
-}
-
-/// For each digit, how many equal ones come before it in the warp. `counters`
-/// are the warp's own, and end up with its counts.
+/// For each digit, how many equal ones come before it in the warp, with its
+/// tag. `counters` are the warp's own, and end up with its counts.
 State RadixSort::rankInWarp(Threads &t, ArrayRef<Expr> digits,
                             const Array &counters) {
-  for (int64_t i : llvm::seq(bins / warpSize))
-    counters.set(t.lane + i * warpSize, (t.lane + i * warpSize) << tagShift);
+  for (int64_t i = 0; i < bins; i += warpSize)
+    counters.set(t.lane + i, (t.lane + i) << tagShift);
   Expr earlierLanes = (1 << t.lane) - 1, laterLanes = -2 << t.lane;
   State ranks;
   for (Expr digit : digits) {
     // A vote for each bit is quicker than the `match` instruction.
     Expr equal = t.word(-1);
-    if (tuning::get("MATCH", 0) != 3)
-      for (int64_t bit : llvm::seq(digitBits))
-        equal = equal & t.findAgreeing(digit & (1 << bit));
-    if (tuning::get("MATCH", 0) == 3)
-      equal = {b, NVVM::MatchSyncOp::create(b, word, t.word(-1), digit,
-                                            NVVM::MatchSyncKind::any)};
+    for (int64_t bit : llvm::seq(digitBits))
+      equal = equal & t.findAgreeing(digit & (1 << bit));
     t.warpBarrier();
     Expr rank =
         ranks.emplace_back(counters(digit) + countOnes(equal & earlierLanes));
@@ -228,114 +192,148 @@ State RadixSort::rankInWarp(Threads &t, ArrayRef<Expr> digits,
   return ranks;
 }
 
+/// The count of a digit in the tiles before `tile`. It asks several at a time,
+/// and takes those up to the first that has no status yet.
+Expr RadixSort::lookBack(Threads &t, const Array &ofDigit, Expr tile) {
+  State state = t.loopWhile(
+      {tile, t.word(0)}, [](ArrayRef<Expr> s) { return s[0] > 0; },
+      [&](ArrayRef<Expr> before) {
+        State s(before);
+        Expr goesOn = k.boolean(true);
+        for (Expr next : llvm::map_to_vector(
+                 llvm::seq<int64_t>(1, tuning::lookBackBatch + 1),
+                 [&](int64_t i) {
+                   return ofDigit.poll(max(before[0] - i, 0) * bins);
+                 })) {
+          goesOn = goesOn & (s[0] > 0) & ne(next, 0);
+          s = {select(goesOn, select(next < 0, 0, s[0] - 1), s[0]),
+               s[1] + select(goesOn, next & (isOwn - 1), 0)};
+        }
+        return s;
+      });
+  return state[1];
+}
+
 void RadixSort::distribute(const Pass &pass) {
-  Threads t(k, "distribute", tasks,
+  Threads t(k, "pass", listCount * tiles,
             Team{.blockSize = k.constant(blockSize),
                  .occupancy = tuning::radixOccupancy});
   int64_t warps = blockSize / warpSize;
-  Array counters = t.share(word, warps * bins), shifts = t.share(word, bins),
-        sortedKeys = t.share(keyType, tileSize),
-        sortedPositions = t.share(word, tileSize);
-  Tile tile = getTile(t);
-  State own = loadKeys(pass, tile), origins = tile.positions;
-  Expr hasDigit = blockSize == bins ? k.boolean(true) : t.thread < bins;
-  State sums = t.updateIf(hasDigit, {t.word(0), t.word(0)}, [&] {
-    auto [x, y] = sumCounts(t, tile);
-    return State{x, y};
-  });
-  Expr earlier = sums[0], total = sums[1];
-  if (int64_t ahead = tuning::get("AHEAD", 132); ahead && !pass.isFirst) {
-    Expr start = tile.listNumber * lists.length +
-                 (tile.number * tileSize + ahead * tileSize + t.thread * 32)
-                     .to(tiles.getType());
-    Expr wanted =
-        (t.thread < tileSize / 32) & (start < listCount * lists.length);
-    for (Value buffer : {keys, positions})
-      Array(b, buffer)
-          .from(((pass.number - 1) & 1) * listCount * lists.length)
-          .prefetch(start, wanted);
+  Array counters = t.share(word, warps * bins), shifts = t.share(word, bins);
+  Records sorted{t.share(b.getI64Type(), tileSize),
+                 isWide ? std::optional(t.share(word, tileSize))
+                        : std::nullopt};
+
+  // Blocks take their tiles in the order that they start, so that one waits
+  // only for those that are running.
+  Expr listNumber = listCount.is(1) ? k.constant(0) : t.task / tiles,
+       zero = t.word(0);
+  Expr number = t.word(t.task - listNumber * tiles);
+  if (!tuning::get("NOTICKET", 0)) {
+    buildWhen(eq(t.thread, 0), [&] {
+      shifts.set(zero,
+                 getTotals(k.constant(0), listCount)
+                     .fetchAdd(listNumber * passes + pass.number, t.word(1)));
+    });
+    t.barrier();
+    number = shifts(zero);
   }
-  auto digits =
-      llvm::map_to_vector(own, [&](Expr key) { return getDigit(pass, key); });
+  Tile tile = getTile(t, listNumber, number);
+  State own, origins = tile.positions;
+  for (auto [origin, exists] : llvm::zip_equal(origins, tile.exist)) {
+    Expr key;
+    if (pass.isFirst)
+      key = lists.load(tile.list, origin, exists);
+    else
+      std::tie(key, origin) = getHalf(pass.number - 1, tile)(origin, exists);
+    own.push_back(select(exists, key, -1));
+  }
+  Expr hasDigit = blockSize == bins ? k.boolean(true) : t.thread < bins;
+  Expr total = getTotals(pass.number, listNumber)(t.thread, hasDigit);
   Array ofWarp = counters.from(t.warp * bins);
-  State ranks = rankInWarp(t, digits, ofWarp);
-  auto loadOrigins = [&] {
-    if (!pass.isFirst)
-      for (auto [origin, exists] : llvm::zip_equal(origins, tile.exist))
-        origin = getHalf(positions, pass.number - 1, tile)(origin, exists);
-  };
-  if (!tuning::get("LATE", 1))
-    loadOrigins();
+  State ranks =
+      rankInWarp(t,
+                 llvm::map_to_vector(
+                     own, [&](Expr key) { return getDigit(pass.number, key); }),
+                 ofWarp);
   t.barrier();
 
   // A thread for each digit finds where its keys start: for each warp in the
   // tile, and for the tile in the list.
-  Array ofDigit = counters.from(t.thread);
-  State inTile{t.word(0)};
+  Array ofDigit = counters.from(t.thread),
+        statuses = getStatus(pass.number, listNumber).from(t.thread);
+  State inTile{zero};
   for (int64_t warp : llvm::seq(warps))
     inTile.push_back(inTile.back() + (ofDigit(t.word(warp * bins), hasDigit) &
                                       ((1 << tagShift) - 1)));
+  buildWhen(hasDigit,
+            [&] { statuses.post(tile.number * bins, inTile.back() | isOwn); });
   State starts = t.sumBefore({inTile.back(), total}, /*inWarp=*/false).first;
   for (int64_t warp : llvm::seq(warps))
     ofDigit.set(t.word(warp * bins),
                 starts[0] + inTile[warp] - (t.thread << tagShift), hasDigit);
-  shifts.set(t.thread, starts[1] + earlier - starts[0], hasDigit);
+  auto findShift = [&] {
+    buildWhen(hasDigit, [&] {
+      Expr earlier = lookBack(t, statuses, tile.number);
+      statuses.post(tile.number * bins, (earlier + inTile.back()) | isThrough);
+      shifts.set(t.thread, starts[1] + earlier - starts[0]);
+    });
+  };
   t.barrier();
+  if (tuning::get("EARLY", 0))
+    findShift();
 
   for (Expr &rank : ranks)
     rank = rank + ofWarp(shiftRightUnsigned(rank, tagShift));
-  for (auto [rank, key] : llvm::zip_equal(ranks, own))
-    sortedKeys.set(rank, key);
-  if (tuning::get("LATE", 1)) {
-    t.warpBarrier();
-    loadOrigins();
-  }
-  for (auto [rank, origin] : llvm::zip_equal(ranks, origins))
-    sortedPositions.set(rank, origin);
+  for (auto [rank, key, origin] : llvm::zip_equal(ranks, own, origins))
+    sorted.set(rank, key, origin);
+  if (!tuning::get("EARLY", 0))
+    findShift();
   t.barrier();
 
   for (int64_t i : llvm::seq(perThread)) {
-    Expr slot = t.thread + i * blockSize, key = sortedKeys(slot),
-         origin = sortedPositions(slot);
-    Expr rank = slot + shifts(getDigit(pass, key));
-    Expr end = pass.isLast ? lists.wanted : lists.length;
+    Expr slot = t.thread + i * blockSize,
+         end = pass.isLast ? lists.wanted : lists.length;
+    auto [key, origin] = sorted(slot);
+    Expr rank = slot + shifts(getDigit(pass.number, key));
     Expr isWanted = end.isSameAs(lists.length) && tile.exist.front().isTrue()
                         ? k.boolean(true)
                         : rank < t.word(end);
-    if (pass.isLast) {
+    if (pass.isLast)
       lists.store(tile.list, rank, key, origin, isWanted);
-    } else {
-      getHalf(keys, pass.number, tile).set(rank, key, isWanted);
-      getHalf(positions, pass.number, tile).set(rank, origin, isWanted);
-    }
+    else
+      getHalf(pass.number, tile).set(rank, key, origin, isWanted);
   }
 }
 
-void RadixSort::runPass(const Pass &pass) {
-  count(pass);
-  k.when(isScanned, [&] { scanCounts(); });
-  distribute(pass);
-}
-
 void RadixSort::run() {
-  counts = k.temporary(word, tasks * bins);
-  totals = k.temporary(word, listCount * bins);
-  Expr passes = ceilDiv(lists.usedWidth, digitBits), zero = k.constant(0);
-  auto runOne = [&] { runPass({zero, /*isFirst=*/true, /*isLast=*/true}); };
+  Expr counters = listCount * passes * (bins + 1), zero = k.constant(0);
+  totals = k.temporary(word, counters);
+  status = k.temporary(word, passes * listCount * tiles * bins);
+  {
+    Threads t(k, "clear", ceilDiv(counters, blockSize), blockSize);
+    Expr i = t.task * blockSize + t.thread.to(counters.getType());
+    Array(b, totals).set(i, t.word(0), i < counters);
+  }
+  count();
   auto runSeveral = [&] {
     Expr size = min(passes - 1, 2) * listCount * lists.length;
-    keys = k.temporary(keyType, size);
-    positions = k.temporary(word, size);
-    runPass({zero, /*isFirst=*/true, /*isLast=*/false});
+    keys = k.temporary(b.getI64Type(), size);
+    if (isWide)
+      positions = k.temporary(word, size);
+    distribute({zero, /*isFirst=*/true, /*isLast=*/false});
     if (!passes.is(2))
       k.repeat(passes - 2, [&](Expr done) {
-        runPass({done + 1, /*isFirst=*/false, /*isLast=*/false});
+        distribute({done + 1, /*isFirst=*/false, /*isLast=*/false});
       });
-    runPass({passes - 1, /*isFirst=*/false, /*isLast=*/true});
+    distribute({passes - 1, /*isFirst=*/false, /*isLast=*/true});
   };
-  k.choose({{passes <= 1, runOne}, {k.boolean(true), runSeveral}});
+  k.choose({{passes <= 1,
+             [&] { distribute({zero, /*isFirst=*/true, /*isLast=*/true}); }},
+            {k.boolean(true), runSeveral}});
 }
 
-void mlir::opk::sortByRadix(KernelBuilder &k, const Lists &lists) {
-  RadixSort(k, lists).run();
+void mlir::opk::sortByRadix(KernelBuilder &k, const Lists &lists,
+                            int64_t perThread) {
+  RadixSort(k, lists, perThread).run();
 }

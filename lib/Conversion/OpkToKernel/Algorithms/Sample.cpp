@@ -1,38 +1,52 @@
 //===- Sample.cpp - Drawing a token from each row of logits ---------------===//
 //
-// A cluster holds a row in registers, as the weights exp(logit - largest). The
-// tokens that are kept are those whose weight is at least some threshold, which
-// a radix select over the weights' bits finds. Its bins count tokens, and add
-// up their weights as integers, so that the order of the additions does not
-// matter.
+// The tokens that are kept are those whose logit reaches some threshold. A
+// cluster reads a row twice, the second time from the cache, and never sorts
+// it:
+//
+//   1. It counts the logits in narrow bins. A bin's weight is then known to 1%,
+//   which
+//      puts the threshold in a *bracket* of a few bins.
+//   2. Each warp adds up the weights, exp(logit - largest), of its adjacent
+//   tokens that
+//      are above the bracket. Those in it are *candidates*, and go to the first
+//      block.
+//
+// That block finds the threshold among the candidates by a radix select, picks
+// a warp, and reads its tokens once more. Candidates arrive in any order, so
+// their weights are added as integers.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Threads.h"
 
 #include "Conversion/OpkToKernel/Decompositions.h"
+#include "opk/Dialect/Plan/IR/PlanOps.h"
 #include "opk/Support/Builders.h"
 
 #include "mlir/Dialect/Math/IR/Math.h"
 
 #include <cmath>
+#include <numbers>
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::opk;
 using State = Threads::State;
 
-/// A warp finds a digit in two steps: among groups of bins, and in one group.
-constexpr int64_t digitBits = 10, bins = 1 << digitBits, digits = 3;
-/// The bits of a weight that are below the first digit, and those of an f32's
-/// fraction.
-constexpr int64_t lowBits = 19, fractionBits = 23;
-/// A weight's key is this less its bits, so that the first bin has the
-/// weight 1.
-constexpr int64_t firstKey = 0x3F800000 + (1 << lowBits) - 1;
-/// The bins reach down to this weight. All lighter tokens together are far
-/// below the rounding of a sum, so a limit that reaches so far drops them.
-constexpr double leastWeight = 0x1p-63;
+/// The weight halves every `binsPerOctave` bins. They are laid around a guess
+/// at the largest logit, which falls in `guessedBin`. The last bin takes all
+/// that is 2^44 times lighter than that, which is far below the rounding of a
+/// sum, and is never kept.
+constexpr int64_t bins = 4096, binsPerOctave = 32,
+                  guessedBin = bins - 44 * binsPerOctave;
+/// The bins from the largest logit on that are searched for the bracket.
+constexpr int64_t searchedBins = 2048;
+/// An f32 this large has no fraction, so adding it rounds to a bin.
+constexpr double firstBin = 0x1.8p23;
+constexpr int64_t digitBits = 10, digits = 1 << digitBits;
+/// What a sum of weights comes to at most, as an integer.
+constexpr double units = 0x1p30;
 
 static Expr addUp(ArrayRef<Expr> terms) {
   size_t half = terms.size() / 2;
@@ -42,456 +56,603 @@ static Expr addUp(ArrayRef<Expr> terms) {
 }
 
 namespace {
-/// Which tokens a row keeps.
+/// Which tokens a row keeps: how many, and what share of the weight.
 struct Limits {
-  /// How many, as an i32, and what share of the weight. The highest values are
-  /// no limit.
   Expr count, share;
-  Expr limitsCount, limitsShare;
+};
+
+/// The first and the last bin that may hold the threshold, and the tokens
+/// before them.
+struct Bracket {
+  Expr first, last, countAbove;
 };
 
 class Sampler {
 public:
-  /// Each thread holds `perThread` tokens, or else reads its tokens again each
-  /// time.
-  Sampler(SampleOp op, KernelBuilder &k, const Team &team, int64_t perThread,
-          bool holds);
+  Sampler(SampleOp op, KernelBuilder &k, int64_t blockSize, Expr blocks);
   void run();
 
 private:
-  using Visitor = function_ref<State(ArrayRef<Expr> state, ArrayRef<Expr> batch,
-                                     Expr first)>;
-  State load(Expr first);
-  State weigh(State logits);
-  /// Goes over the thread's logits, or once the largest is known, its weights.
-  /// Each warp has adjacent tokens, which its lanes take in turn.
-  State forEachBatch(ArrayRef<Expr> state, Visitor visit);
+  using Visitor = function_ref<State(ArrayRef<Expr> state,
+                                     ArrayRef<Expr> logits, Expr first)>;
+  Expr load(Expr token, Expr exists);
+  State load(Expr first, Expr end, int64_t count, int64_t step);
+  /// Goes over the warp's tokens, which its lanes take in turn.
+  State forEachBatch(ArrayRef<Expr> state, Visitor visit, Expr skipped);
   Array inBlock(const Array &array, Expr block) {
     return t.blocks.is(1) ? array : array.inBlock(min(block, t.blocks - 1));
   }
-  SmallVector<State> exchange(ArrayRef<Expr> own, ArrayRef<Expr> missing);
-  State sumEachWarp(Expr threshold);
+  Expr mergeInBlock(Expr x, Expr identity, Expr (*combine)(Expr, Expr)) {
+    return t
+        .merge(x, identity, /*inWarp=*/false,
+               [&](ArrayRef<Expr> v) { return State{combine(v[0], v[1])}; })
+        .front();
+  }
+  State findLeast(ArrayRef<Expr> values);
+
+  /// How far a logit is below the largest, and its weight.
+  Expr getGap(Expr logit) { return (largest - logit).to(f32); }
+  static Expr weigh(Expr gap) { return approx::exp(-gap); }
+  /// Counted from `firstBin`, and not yet brought into range.
+  Expr getBin(Expr logit) {
+    Expr gap = (guess - logit).to(f32);
+    return gap.make<math::FmaOp>(gap,
+                                 gap.like(binsPerOctave * std::numbers::log2e),
+                                 gap.like(firstBin + guessedBin));
+  }
 
   Limits loadLimits();
-  Expr findLargest(const Limits &limits);
-  Expr getBinWeight(Expr count, Expr sum, Expr key);
-  void fillBins(Expr digit, Expr low, Expr shift, Expr lastKey);
-  State findBin(Expr digit, ArrayRef<Expr> search, Expr shift, Expr count,
-                Expr weight);
-  Expr findThreshold(const Limits &limits, Expr floor);
-  std::pair<Expr, Expr> pick(ArrayRef<Expr> weights,
-                             function_ref<Expr(Expr)> getTarget);
-  void draw(Expr threshold, Expr uniform);
+  void countInBins(ArrayRef<Expr> logits);
+  void findLargest();
+  Bracket findBracket();
+  void sumAbove();
+  State getFound();
+  State forEachCandidate(
+      ArrayRef<Expr> state,
+      function_ref<State(ArrayRef<Expr>, Expr key, Expr token, Expr exists)>
+          visit);
+  State narrow(ArrayRef<Expr> search, Expr scale, Expr wanted);
+  std::pair<Expr, Expr> findThreshold(Expr above, Expr total);
+  State pick(Expr weight, function_ref<Expr(Expr)> getTarget);
+  void draw(Expr uniform);
 
   SampleOp op;
   KernelBuilder &k;
   ImplicitLocOpBuilder &b;
   Shape batch;
   Threads t;
-  int64_t perThread, maxBlocks, maxWarps;
-  bool holds;
-  Type f32 = b.getF32Type();
-  /// A thread that streams a long row needs more bits for its sums.
-  Type sumType = holds ? f32 : b.getF64Type(),
-       binType = b.getIntegerType(holds ? 32 : 64);
-  /// The low bits that a bin's sum leaves out, so that a block's tokens fit in
-  /// it.
-  int64_t droppedBits = holds ? 3 : 0;
+  int64_t blockSize, maxBlocks, maxWarps, perThread, room;
+  bool hasLimits = op.getTopK() || op.getTopP();
+  Type i32 = b.getI32Type(), f32 = b.getF32Type(), f64 = b.getF64Type();
   Point row;
-  /// The row's tokens, a warp's, and that warp's number in the row.
-  Expr tokens, span, warp;
-  State held;
-  Expr largest;
-  /// For each digit: the block's bins, each block's groups of them, and the
-  /// search.
-  Array binCounts, binSums, groupCounts, groupWeights, outcomes;
+  /// The row's tokens and warps, a warp's tokens, and that warp's number.
+  Expr tokens, warps, span, warp;
+  Limits limits;
+  Expr guess, largest;
+  Bracket bracket;
+  Array counters;
+  /// What the first block is told: each warp's sums, each block's number of
+  /// candidates, and their gaps and tokens, which the blocks' slots hold in
+  /// turn.
+  Array warpTotals, warpsAbove, found, gaps, candidates;
+  Expr slotBits;
+  bool isFirstVisit = true;
 };
 } // namespace
 
-Sampler::Sampler(SampleOp op, KernelBuilder &k, const Team &team,
-                 int64_t perThread, bool holds)
+Sampler::Sampler(SampleOp op, KernelBuilder &k, int64_t blockSize, Expr blocks)
     : op(op), k(k), b(k.getBuilder()), batch(k.shapeOf(op.getUniform())),
-      t(k, holds ? "held" : "streamed", k.product(batch), team),
-      perThread(perThread),
-      maxBlocks(t.blocks.getConstant().value_or(maxClusterBlocks)),
-      maxWarps(maxBlocks *
-               t.warps.getConstant().value_or(team.maxBlockSize / warpSize)),
-      holds(holds), row(unflatten(t.task, batch)),
+      t(k, "draw", k.product(batch),
+        {k.constant(blockSize), blockSize, tuning::samplingThreads / blockSize,
+         blocks}),
+      blockSize(blockSize),
+      maxBlocks(blocks.getConstant().value_or(maxClusterBlocks)),
+      maxWarps(maxBlocks * blockSize / warpSize), row(unflatten(t.task, batch)),
       tokens(t.word(k.shapeOf(op.getLogits()).back())),
-      span(holds ? t.word(perThread * warpSize)
-                 : roundUp(ceilDiv(max(tokens, 1), t.warps),
-                           perThread * warpSize)),
-      warp(t.block * t.warps + t.warp) {}
+      warps(t.blocks * t.warps), warp(t.block * t.warps + t.warp),
+      slotBits(t.word(ceilLog2(blocks))) {
+  Expr length = k.shapeOf(op.getLogits()).back();
+  int64_t most =
+      powerOfTwoCeil(length).getConstant().value_or(maxOrderedElements);
+  perThread =
+      std::clamp<int64_t>(most / blockSize, 1,
+                          tuning::samplingBatch * wordBytes /
+                              plan::getElementBytes(getComputeType(
+                                  getElementTypeOrSelf(op.getLogits()))));
+  room = std::min(most, tuning::samplingCandidates);
+  span = t.word(roundUp(
+      ceilDiv(max(length, 1), blocks * (blockSize / warpSize)), warpSize));
+}
 
 //===----------------------------------------------------------------------===//
 // The row
 //===----------------------------------------------------------------------===//
 
-State Sampler::load(Expr first) {
-  return llvm::map_to_vector<6>(llvm::seq(perThread), [&](int64_t i) {
-    Expr token = addExactly(first, t.word(i * warpSize)),
-         exists = tokens - first > i * warpSize;
-    Point at = row;
-    at.push_back(token.to(b.getIndexType()));
-    return select(exists, k.load(op.getLogits(), at, exists), -INFINITY);
-  });
+Expr Sampler::load(Expr token, Expr exists) {
+  Point at = row;
+  at.push_back(token.to(b.getIndexType()));
+  return select(exists, k.load(op.getLogits(), at, exists), -INFINITY);
 }
 
-State Sampler::weigh(State logits) {
-  for (Expr &x : logits)
-    x = approx::exp((x - largest).to(f32));
-  return logits;
+State Sampler::load(Expr first, Expr end, int64_t count, int64_t step) {
+  Expr left = min(end, tokens) - first;
+  auto loadAll = [&](bool areWhole) {
+    return llvm::map_to_vector<6>(llvm::seq(count), [&](int64_t i) {
+      return load(addExactly(first, t.word(i * step)),
+                  areWhole ? k.boolean(true) : left > i * step)
+          .get();
+    });
+  };
+  if (tuning::get("WHOLE", 0))
+    return toExprs(b,
+                   buildIf(
+                       left > (count - 1) * step, [&] { return loadAll(true); },
+                       [&] { return loadAll(false); }));
+  return toExprs(b, loadAll(false));
 }
 
-State Sampler::forEachBatch(ArrayRef<Expr> state, Visitor visit) {
-  Expr start = warp * span + t.lane;
-  if (holds)
-    return visit(state, held, start);
-  return t.loop(t.word(0), span, t.word(perThread * warpSize), state,
+State Sampler::forEachBatch(ArrayRef<Expr> state, Visitor visit, Expr skipped) {
+  Expr start = warp * span;
+  return t.loop(skipped, span, t.word(perThread * warpSize), state,
                 [&](Expr done, ArrayRef<Expr> before) {
-                  State logits = load(start + done);
+                  Expr first = start + done + t.lane;
                   return visit(before,
-                               largest.isNull() ? logits : weigh(logits),
-                               start + done);
+                               load(first, start + span, perThread, warpSize),
+                               first);
                 });
 }
 
-/// For each of a warp's `own` values, gives a lane those of some adjacent warps
-/// of the row, and the `missing` one past the last.
-SmallVector<State> Sampler::exchange(ArrayRef<Expr> own,
-                                     ArrayRef<Expr> missing) {
-  SmallVector<Array> arrays;
-  for (Expr value : own)
-    inBlock(arrays.emplace_back(t.share(value.getType(), maxWarps)), t.lane)
-        .set(warp, value, t.lane < t.blocks);
-  t.teamBarrier();
-  int64_t share = llvm::divideCeilSigned(maxWarps, warpSize);
-  SmallVector<State> all(own.size());
-  for (auto [values, array, other] : llvm::zip_equal(all, arrays, missing)) {
-    for (int64_t i : llvm::seq(share)) {
-      Expr entry = t.lane * share + i, exists = entry < t.blocks * t.warps;
-      values.push_back(select(exists, array(entry, exists), other));
-    }
-  }
-  return all;
-}
-
-/// The weight that each warp keeps, as `exchange` gives it.
-State Sampler::sumEachWarp(Expr threshold) {
-  Expr zero = Expr::constant(b, sumType, 0);
-  State own =
-      forEachBatch(zero, [&](ArrayRef<Expr> sum, ArrayRef<Expr> weights, Expr) {
-        auto kept = llvm::map_to_vector(weights, [&](Expr w) {
-          return threshold.isNull() ? w : select(w >= threshold, w, 0);
-        });
-        return State{sum[0] + addUp(kept).to(sumType)};
-      });
-  return exchange(t.sumEachInWarp(own), zero).front();
+/// The least of each of some i32 in the block.
+State Sampler::findLeast(ArrayRef<Expr> values) {
+  return t.merge(values, State(values.size(), getHighest(tokens)),
+                 /*inWarp=*/false, [&](ArrayRef<Expr> v) {
+                   return llvm::map_to_vector<6>(
+                       llvm::seq(values.size()), [&](size_t i) {
+                         return min(v[i], v[values.size() + i]);
+                       });
+                 });
 }
 
 //===----------------------------------------------------------------------===//
-// Which tokens are kept
+// The first reading
 //===----------------------------------------------------------------------===//
 
+/// No count reaches the highest i32, and no weight an infinite share.
 Limits Sampler::loadLimits() {
-  Limits limits{getHighest(tokens), Expr::floatConstant(b, f32, INFINITY),
-                k.boolean(false), k.boolean(false)};
+  Limits given{getHighest(tokens), Expr::floatConstant(b, f32, INFINITY)};
   if (op.getTopK()) {
     Expr count = k.loadBroadcast(op.getTopK(), row);
-    limits.limitsCount = (count > 0) & (count < tokens.to(count.getType()));
-    limits.count = select(limits.limitsCount, t.word(count), limits.count);
+    given.count = select((count > 0) & (count < tokens.to(count.getType())),
+                         t.word(count), given.count);
   }
   if (op.getTopP()) {
     Expr share = maxNum(k.loadBroadcast(op.getTopP(), row), 0);
-    limits.limitsShare = share < 1;
-    limits.share = select(limits.limitsShare, share, limits.share);
+    given.share = select(share < 1, share, given.share);
   }
-  return limits;
+  return given;
 }
 
-/// Sets `largest`, where NaN wins. Gives a logit that as many tokens reach as
-/// may be kept: the least of the largest in so many groups of lanes.
-Expr Sampler::findLargest(const Limits &limits) {
-  Expr lowest = Expr::floatConstant(
-      b, getComputeType(getElementTypeOrSelf(op.getLogits())), -INFINITY);
-  Expr top = forEachBatch(lowest, [](ArrayRef<Expr> before,
-                                     ArrayRef<Expr> logits, Expr) {
-               return State{std::accumulate(logits.begin(), logits.end(),
-                                            before[0], greater)};
-             }).front();
-  Expr floor = top, fullWarps = (tokens + span - warpSize) / span;
-  for (int64_t distance = 1; distance < warpSize; distance *= 2) {
-    auto getOther = [&](Expr x) {
-      return t.shuffle(x, t.word(distance), gpu::ShuffleMode::XOR).front();
-    };
-    top = max(top, getOther(top));
-    if (op.getTopK())
-      floor = select(fullWarps * (warpSize / (2 * distance)) >= limits.count,
-                     top, minNum(floor, getOther(floor)));
+void Sampler::countInBins(ArrayRef<Expr> logits) {
+  for (Expr logit : logits)
+    counters.increment(
+        getBits(minNum(maxNum(getBin(logit), firstBin), firstBin + bins - 1)) &
+            (bins - 1),
+        t.word(1));
+}
+
+/// Sets `largest`, where NaN wins, and fills the bins.
+void Sampler::findLargest() {
+  Expr spot = t.word(t.thread.to(b.getIndexType()) *
+                     tokens.to(b.getIndexType()) / blockSize);
+  if (hasLimits)
+    guess = load(spot, tokens > 0);
+  State first =
+      load(warp * span + t.lane, (warp + 1) * span, perThread, warpSize);
+  Expr lowest = getLowest(first.front());
+  if (hasLimits) {
+    t.clear(counters, guessedBin + searchedBins);
+    found.set(t.word(maxClusterBlocks), t.word(0), eq(t.thread, 0));
+    guess = mergeInBlock(guess, lowest, greater);
+    t.barrier();
   }
+  auto take = [&](ArrayRef<Expr> before, ArrayRef<Expr> logits, Expr) {
+    if (hasLimits)
+      countInBins(logits);
+    return State{
+        std::accumulate(logits.begin(), logits.end(), before[0], greater)};
+  };
+  auto mergeInWarp = [&](Expr x) {
+    return t
+        .merge(x, lowest, /*inWarp=*/true,
+               [](ArrayRef<Expr> v) { return State{max(v[0], v[1])}; })
+        .front();
+  };
+  Expr own = mergeInWarp(
+      forEachBatch(take(lowest, first, {}), take, t.word(perThread * warpSize))
+          .front());
 
   // No block may write to another until that has started.
   t.waitForCluster();
-  State own{top}, missing{lowest};
-  if (op.getTopK()) {
-    own.push_back(select(warp < fullWarps, floor, INFINITY));
-    missing.push_back(getHighest(top));
+  Array tops = t.share(own.getType(), maxWarps);
+  inBlock(tops, t.lane).set(warp, own, t.lane < t.blocks);
+  t.teamBarrier();
+  own = lowest;
+  for (int64_t i = 0; i < maxWarps; i += warpSize)
+    own = max(own, tops(min(t.lane + i, warps - 1)));
+  largest = mergeInWarp(own);
+}
+
+Bracket Sampler::findBracket() {
+  Expr top = getBin(largest);
+  Expr isOff = !((top > firstBin) & (top <= firstBin + guessedBin));
+  guess = select(isOff, largest, guess);
+  buildWhen(isOff, [&] {
+    t.clear(counters, bins);
+    t.barrier();
+    forEachBatch(
+        {},
+        [&](ArrayRef<Expr>, ArrayRef<Expr> logits, Expr) {
+          countInBins(logits);
+          return State();
+        },
+        t.word(0));
+    t.teamBarrier();
+  });
+
+  constexpr int64_t vector = maxAccessBytes / wordBytes;
+  int64_t share = searchedBins / blockSize;
+  Expr start = getBits(getBin(largest)) & (bins - vector),
+       own = start + t.thread * share;
+  State counts(share, t.word(0));
+  for (int64_t block : llvm::seq(maxBlocks))
+    for (int64_t i = 0; i < share; i += vector)
+      for (auto [count, more] :
+           llvm::zip_first(inBlock(counters, t.word(block))
+                               .getSeveral(own + i, vector, t.blocks > block),
+                           MutableArrayRef(counts).drop_front(i)))
+        more = more + count;
+  State weights;
+  for (auto [i, count] : llvm::enumerate(counts)) {
+    count = select(own + i < bins - 1, count, 0);
+    weights.push_back(count.to(f32) *
+                      weigh((t.thread * share + i).to(f32) *
+                            (std::numbers::ln2 / binsPerOctave)));
   }
-  auto mergeAll = [&](ArrayRef<Expr> values, Expr identity,
-                      Expr (*combine)(Expr, Expr)) {
-    return t
-        .merge(std::accumulate(values.begin(), values.end(), identity, combine),
-               identity, /*inWarp=*/true,
-               [&](ArrayRef<Expr> v) { return State{combine(v[0], v[1])}; })
-        .front();
-  };
-  SmallVector<State> all = exchange(own, missing);
-  largest = mergeAll(all[0], lowest, greater);
-  return op.getTopK() ? select(fullWarps * warpSize >= limits.count,
-                               mergeAll(all[1], missing[1], lesser), lowest)
-                      : lowest;
+
+  // The odds of the tokens so far, against the rest, are known to a bin's
+  // width.
+  auto [sums, totals] =
+      t.sumBefore({addUp(counts), addUp(weights)}, /*inWarp=*/false);
+  double doubt = std::exp2(1.01 / binsPerOctave);
+  Expr none = getHighest(own), last = min(start + searchedBins, bins - 1) - 1;
+  State least{none, none, totals[0]};
+  for (auto [i, count, weight] : llvm::enumerate(counts, weights)) {
+    Expr before = sums[0];
+    sums = {sums[0] + count, sums[1] + weight};
+    auto reaches = [&](double factor) {
+      Expr isHeavy = sums[1] * (1 - limits.share) * factor >=
+                     max(totals[1] - sums[1], 0) * limits.share;
+      return (count > 0) & ((sums[0] >= limits.count) | isHeavy);
+    };
+    least = {min(least[0], select(reaches(doubt), own + i, none)),
+             min(least[1], select(reaches(1 / doubt), own + i, none)),
+             min(least[2], select(reaches(doubt), before, none))};
+  }
+  least = findLeast(least);
+  return {min(least[0], last + 1).to(f32) + firstBin,
+          min(least[1], last).to(f32) + firstBin, least[2]};
 }
 
-/// The weight of `count` tokens in the bin that starts at `key`, whose
-/// distances from that add up to `sum`. A bin's weights have one exponent.
-Expr Sampler::getBinWeight(Expr count, Expr sum, Expr key) {
-  Expr bits = firstKey - key;
-  Expr unit = (bits & -(1 << fractionBits)).as(f32) *
-              std::ldexp(1.0, int(droppedBits - fractionBits));
-  return count.to(f32) * bits.as(f32) -
-         sum.make<arith::UIToFPOp>(f32, sum) * unit;
-}
+//===----------------------------------------------------------------------===//
+// The second reading
+//===----------------------------------------------------------------------===//
 
-/// Bins the keys from `low` up to `lastKey`, and tells each block the sums of
-/// the groups.
-void Sampler::fillBins(Expr digit, Expr low, Expr shift, Expr lastKey) {
-  Array counts = binCounts.from(digit * bins),
-        sums = binSums.from(digit * bins);
-  forEachBatch({}, [&](ArrayRef<Expr>, ArrayRef<Expr> weights, Expr) {
-    for (Expr weight : weights) {
-      Expr distance = (firstKey - low) - getBits(weight);
-      buildWhen(isBelow(distance, lastKey - low + 1), [&] {
-        Expr bin = shiftRightUnsigned(distance, shift);
-        counts.increment(bin, t.word(1));
-        Expr inBin = (distance & ((1 << shift) - 1)) >> droppedBits;
-        if (op.getTopP() && !tuning::get("NOSUM", 0))
-          sums.increment(bin, inBin.to(binType));
-      });
-    }
-    return State();
-  });
-  t.barrier();
-  t.loop(t.warp, t.word(warpSize), t.warps, [&](Expr group) {
-    Expr bin = group * warpSize + t.lane, count = counts(bin);
-    State total = t.sumEachInWarp(
-        {count, getBinWeight(count, sums(bin), low + (bin << shift))});
-    Expr entry = (digit * maxBlocks + t.block) * warpSize + group;
-    inBlock(groupCounts, t.lane).set(entry, total[0], t.lane < t.blocks);
-    inBlock(groupWeights, t.lane).set(entry, total[1], t.lane < t.blocks);
-  });
+void Sampler::sumAbove() {
+  Expr zero = Expr::constant(b, f64, 0), leader = t.word(0),
+       next = t.word(maxClusterBlocks);
+  State sums = forEachBatch(
+      {zero, zero},
+      [&](ArrayRef<Expr> before, ArrayRef<Expr> logits, Expr first) {
+        Expr total = Expr::constant(b, f32, 0), above = total,
+             flags = t.word(0);
+        for (auto [i, logit] : llvm::enumerate(logits)) {
+          Expr weight = weigh(getGap(logit));
+          total = total + weight;
+          if (!hasLimits)
+            continue;
+          Expr bin = getBin(logit), isAbove = bin < bracket.first;
+          above = select(isAbove, above + weight, above);
+          flags =
+              select(!isAbove & (bin <= bracket.last), flags | (1 << i), flags);
+        }
+        // Candidates are few, so loading one again is cheaper than a test for
+        // each register.
+        if (hasLimits) {
+          buildWhen(ne(flags, 0), [&] {
+            Expr count = countOnes(flags), slot = found.fetchAdd(next, count);
+            t.fold(slot,
+                   select(slot + count <= room >> slotBits, slot + count, 0),
+                   t.word(1), flags, [&](Expr i, Expr left) {
+                     inBlock(candidates, leader)
+                         .set((i << slotBits) + t.block,
+                              first + findFirstOne(left) * warpSize);
+                     return left & (left - 1);
+                   });
+          });
+        }
+        return State{before[0] + total.to(f64),
+                     before[1] + (hasLimits ? above : total).to(f64)};
+      },
+      t.word(0));
+  sums = t.sumEachInWarp({sums[0].to(f32), sums[1].to(f32)});
+  inBlock(warpTotals, leader).set(warp, sums[0], eq(t.lane, 0));
+  inBlock(warpsAbove, leader).set(warp, sums[1], eq(t.lane, 0));
+  if (hasLimits) {
+    t.barrier();
+    inBlock(found, leader).set(t.block, found(next), eq(t.thread, 0));
+  }
   t.teamBarrier();
 }
 
-/// A warp finds the first bin that reaches the limit `count` or `weight`. A
-/// `search` has a bin's first key, the count and the weight before it, and the
-/// bin's own count, which is 0 if no bin reaches a limit.
-State Sampler::findBin(Expr digit, ArrayRef<Expr> search, Expr shift,
-                       Expr count, Expr weight) {
-  State found(search);
-  Expr group;
-  for (bool isGroup : {true, false}) {
-    Expr step = t.word(isGroup ? warpSize : 1) << shift;
-    State own{t.word(0), weight.like(0)};
-    for (int64_t block : llvm::seq(maxBlocks)) {
-      Expr exists = t.blocks > block;
-      if (isGroup) {
-        Expr entry = (digit * maxBlocks + block) * warpSize + t.lane;
-        own = {own[0] + groupCounts(entry, exists),
-               own[1] + groupWeights(entry, exists)};
-        continue;
-      }
-      Expr bin = digit * bins + group * warpSize + t.lane,
-           inBin = inBlock(binCounts, t.word(block))(bin, exists);
-      own = {own[0] + inBin,
-             own[1] + getBinWeight(inBin,
-                                   inBlock(binSums, t.word(block))(bin, exists),
-                                   found[0] + t.lane * step)};
-    }
-    State before = t.sumBefore(own, /*inWarp=*/true).first;
-    before = {found[1] + before[0], found[2] + before[1]};
-    Expr reaching = t.ballot((own[0] > 0) & ((before[0] + own[0] >= count) |
-                                             (before[1] + own[1] >= weight)));
-    // Where a group reaches a limit and, by rounding, none of its bins does,
-    // the last is taken.
-    Expr lane = findFirstOne(reaching | getLowest(reaching));
-    State chosen =
-        t.shuffle({before[0], before[1], select(eq(reaching, 0), 0, own[0])},
-                  lane, gpu::ShuffleMode::IDX);
-    found = {found[0] + lane * step, chosen[0], chosen[1], chosen[2]};
-    group = lane;
-  }
-  return found;
-}
-
-/// The least weight that is kept. `floor` is a logit that none below is.
-Expr Sampler::findThreshold(const Limits &limits, Expr floor) {
-  Expr least = maxNum(weigh({floor}).front() * (1 - 0x1p-20), leastWeight),
-       weight = limits.share;
-  if (op.getTopP()) {
-    Expr total = t.sumInWarp(addUp(sumEachWarp({}))).to(f32);
-    weight = limits.share * total;
-    // Tokens that are lighter than this weigh less than what is left out.
-    least = maxNum(least, (1 - limits.share) * total * 0.99 *
-                              approx::reciprocal(tokens.to(f32)));
-  }
-  Expr lastKey = firstKey - getBits(least), zero = t.word(0);
-  // The last of the state is the last key that is kept, as far as is known.
-  State search = t.loop(
-      zero, t.word(digits), t.word(1),
-      {zero, zero, weight.like(0), getHighest(zero), lastKey},
-      [&](Expr digit, ArrayRef<Expr> known) {
-        return t.updateIf(known[3] > 1, known, [&] {
-          Expr shift = max(lowBits - digit * digitBits, 0);
-          fillBins(digit, known[0], shift, known[4]);
-          constexpr int64_t fields = 4;
-          Array outcome = outcomes.from(digit * fields);
-          buildWhen(eq(t.warp, 0), [&] {
-            for (auto [i, value] : llvm::enumerate(
-                     findBin(digit, known, shift, limits.count, weight)))
-              outcome.set(t.word(int64_t(i)), getBits(value), eq(t.lane, 0));
-          });
-          t.barrier();
-          State next = outcome.getSeveral(zero, fields);
-          next[2] = next[2].as(f32);
-          next.push_back(min(known[4], next[0] + (1 << shift) - 1));
-          return next;
-        });
-      });
-  return (firstKey - search.back()).as(f32);
-}
-
 //===----------------------------------------------------------------------===//
-// Drawing
+// The first block alone
 //===----------------------------------------------------------------------===//
 
-/// Of a warp's `weights`, of which each lane has adjacent ones, the last that
-/// is not 0 and starts by the target. Gives its number, and how far into it the
-/// target is.
-std::pair<Expr, Expr> Sampler::pick(ArrayRef<Expr> weights,
-                                    function_ref<Expr(Expr)> getTarget) {
-  auto [before, total] = t.sumBefore(addUp(weights), /*inWarp=*/true);
-  Expr rest = getTarget(total[0]) - before[0], none = t.word(-1);
-  State last{none, rest};
-  for (auto [i, weight] : llvm::enumerate(weights)) {
-    Expr isReached = (weight > 0) & (rest >= 0);
-    last = {select(isReached, t.lane * weights.size() + i, last[0]),
-            select(isReached, rest, last[1])};
-    rest = rest - weight;
-  }
-  Expr lanes = t.ballot(last[0] >= 0);
-  last = t.shuffle(last,
-                   warpSize - 1 - lanes.make<math::CountLeadingZerosOp>(lanes),
-                   gpu::ShuffleMode::IDX);
-  return {last[0], last[1]};
-}
-
-/// Picks a warp, which picks one of its turns, and a lane in that.
-void Sampler::draw(Expr threshold, Expr uniform) {
-  auto [chosen, target] = pick(sumEachWarp(threshold), [&](Expr total) {
-    return maxNum(uniform, 0).to(sumType) * total;
+/// How many candidates each block has.
+State Sampler::getFound() {
+  return llvm::map_to_vector<6>(llvm::seq(maxBlocks), [&](int64_t block) {
+    return found(t.word(block), t.blocks > block);
   });
-  buildWhen(eq(chosen, warp), [&] {
-    Expr zero = target.like(0);
-    State turn = forEachBatch(
-        {target, zero, zero, t.word(0)},
+}
+
+/// A candidate's key is the bits of its gap. If they are too many to have been
+/// stored, this finds them in the row.
+State Sampler::forEachCandidate(
+    ArrayRef<Expr> state,
+    function_ref<State(ArrayRef<Expr>, Expr, Expr, Expr)> visit) {
+  State counts = getFound();
+  Expr most = std::accumulate(counts.begin(), counts.end(), t.word(0), greater);
+  Expr areStored = most <= room >> slotBits,
+       block = t.thread & ((1 << slotBits) - 1);
+  State after = t.loop(
+      t.thread, found(block, areStored & (block < t.blocks)) << slotBits,
+      t.count, state, [&](Expr i, ArrayRef<Expr> before) {
+        if (isFirstVisit)
+          gaps.set(i, getGap(load(candidates(i), k.boolean(true))));
+        return visit(before, getBits(gaps(i)), candidates(i), k.boolean(true));
+      });
+  isFirstVisit = false;
+  constexpr int64_t batch = tuning::fewItems;
+  return t.loop(t.thread, select(areStored, 0, tokens), t.count * batch, after,
+                [&](Expr first, ArrayRef<Expr> before) {
+                  State next(before);
+                  for (auto [i, logit] :
+                       llvm::enumerate(load(first, tokens, batch, blockSize))) {
+                    Expr bin = getBin(logit);
+                    next = visit(
+                        next, getBits(getGap(logit)), first + i * blockSize,
+                        (bin >= bracket.first) & (bin <= bracket.last));
+                  }
+                  return next;
+                });
+}
+
+/// A weight in units of `1 / scale`. It rounds up or down by a hash of the
+/// token, so that the errors of many equal weights do not add up.
+static Expr quantize(Expr key, Expr token, Expr scale) {
+  Type f32 = scale.getType();
+  Expr dither =
+      shiftRightUnsigned(token * int32_t(0x9E3779B9), 8).to(f32) * 0x1p-24;
+  return (approx::exp(-key.as(f32)) * scale + dither).to(token.getType());
+}
+
+/// Takes one digit of the threshold's key. A `search` has the least and the
+/// greatest that it may be, the count and the weight of the tokens before them,
+/// and the count within.
+State Sampler::narrow(ArrayRef<Expr> search, Expr scale, Expr wanted) {
+  Expr low = search[0], high = search[1], range = high - low,
+       shift = max(32 - digitBits - countLeadingZeros(range), 0);
+  t.clear(counters, 2 * digits);
+  t.barrier();
+  forEachCandidate({}, [&](ArrayRef<Expr>, Expr key, Expr token, Expr exists) {
+    buildWhen(exists & isBelow(key - low, range + 1), [&] {
+      counters.increment((key - low) >> shift, t.word(1));
+      counters.increment(((key - low) >> shift) + digits,
+                         quantize(key, token, scale));
+    });
+    return State();
+  });
+  t.barrier();
+
+  int64_t share = digits / blockSize;
+  State counts, weights;
+  for (int64_t i : llvm::seq(share)) {
+    counts.push_back(counters(t.thread * share + i));
+    weights.push_back(counters(t.thread * share + i + digits));
+  }
+  State sums =
+      t.sumBefore({addUp(counts), addUp(weights)}, /*inWarp=*/false).first;
+  sums = {sums[0] + search[2], sums[1] + search[3]};
+  // One digit passes a limit, unless by rounding none does. Then the last is
+  // taken.
+  auto reaches = [&] {
+    return (sums[0] >= limits.count) | (sums[1] >= wanted);
+  };
+  Array outcome = t.share(i32, 4);
+  for (auto [i, count, weight] : llvm::enumerate(counts, weights)) {
+    Expr digit = t.thread * share + i, isOpen = eq(digit, 0) | !reaches();
+    State before = std::exchange(sums, {sums[0] + count, sums[1] + weight});
+    outcome.setSeveral(t.word(0), {digit, before[0], before[1], count},
+                       isOpen & (reaches() | eq(digit, range >> shift)) &
+                           (digit <= range >> shift));
+  }
+  t.barrier();
+  State chosen = outcome.getSeveral(t.word(0), 4);
+  Expr first = low + (chosen[0] << shift);
+  return {first, min(first + (1 << shift) - 1, high), chosen[1], chosen[2],
+          chosen[3]};
+}
+
+/// Gives the last key that is kept, and no less than the weight of the
+/// candidates that are. `above` and `total` are the whole row's.
+std::pair<Expr, Expr> Sampler::findThreshold(Expr above, Expr total) {
+  Expr scale = units * approx::reciprocal(total), none = getHighest(tokens),
+       zero = t.word(0);
+  Expr wanted =
+      minNum((limits.share * total - above) * scale, 1.5 * units).to(i32);
+  auto findEnds = [&](Expr low, Expr high) {
+    State ends = findLeast(forEachCandidate(
+        {none, none}, [&](ArrayRef<Expr> before, Expr key, Expr, Expr exists) {
+          Expr isWithin = exists & (key >= low) & (key <= high);
+          return State{min(before[0], select(isWithin, key, none)),
+                       min(before[1], select(isWithin, -key, none))};
+        }));
+    return State{ends[0], -ends[1]};
+  };
+  State search = findEnds(zero, none);
+  search.append({bracket.countAbove, zero, addUp(getFound())});
+  search =
+      t.loop(zero, t.word(llvm::divideCeil(32, digitBits)), t.word(1), search,
+             [&](Expr, ArrayRef<Expr> known) {
+               return t.updateIf((known[0] < known[1]) & (known[4] > 1), known,
+                                 [&] { return narrow(known, scale, wanted); });
+             });
+  return {search[1], minNum(total, (search[2] + search[4]).to(f32))};
+}
+
+/// Of the threads' weights, the last that is not 0 and starts by the target.
+/// Gives the thread, and how far into its weight the target is.
+State Sampler::pick(Expr weight, function_ref<Expr(Expr)> getTarget) {
+  auto [before, total] = t.sumBefore(weight, /*inWarp=*/false);
+  Expr rest = getTarget(total[0]) - before[0], none = t.word(-1);
+  return t.merge({select((weight > 0) & (rest >= 0), t.thread, none), rest},
+                 {none, rest.like(0)}, /*inWarp=*/false, [](ArrayRef<Expr> v) {
+                   return State{max(v[0], v[2]),
+                                select(v[0] > v[2], v[1], v[3])};
+                 });
+}
+
+/// Picks a warp of the second reading, a thread's adjacent tokens among that
+/// one's, and one of those.
+void Sampler::draw(Expr uniform) {
+  Expr hasWarp = t.thread < warps, weight = warpsAbove(t.thread, hasWarp),
+       lastKey;
+  if (hasLimits) {
+    State sums{weight.like(0), weight.like(0)};
+    for (int64_t i = 0; i < maxWarps; i += warpSize)
+      sums = {sums[0] + warpsAbove(t.lane + i, t.lane + i < warps),
+              sums[1] + warpTotals(t.lane + i, t.lane + i < warps)};
+    sums = t.sumEachInWarp(sums);
+    Array kept = t.share(i32, maxWarps);
+    kept.set(t.thread, t.word(0), hasWarp);
+    Expr most;
+    std::tie(lastKey, most) = findThreshold(sums[0], sums[1]);
+    Expr scale = units * approx::reciprocal(most);
+    forEachCandidate({},
+                     [&](ArrayRef<Expr>, Expr key, Expr token, Expr exists) {
+                       kept.increment(token / span, quantize(key, token, scale),
+                                      exists & (key <= lastKey));
+                       return State();
+                     });
+    t.barrier();
+    weight = kept(t.thread, hasWarp).to(f32) * (most * (1 / units)) + weight;
+  }
+  State chosen =
+      pick(weight, [&](Expr total) { return maxNum(uniform, 0) * total; });
+
+  Expr share = ceilDiv(span, blockSize),
+       start = chosen[0] * span + t.thread * share,
+       end = min(start + share, (chosen[0] + 1) * span);
+  int64_t batch = std::min(perThread, tuning::samplingBatch / 2);
+  auto forEachOwn = [&](ArrayRef<Expr> state, Visitor visit) {
+    return t.loop(start, end, t.word(batch), state,
+                  [&](Expr first, ArrayRef<Expr> before) {
+                    return visit(before,
+                                 llvm::map_to_vector(
+                                     load(first, end, batch, 1),
+                                     [&](Expr logit) {
+                                       Expr gap = getGap(logit);
+                                       if (!hasLimits)
+                                         return weigh(gap);
+                                       Expr bin = getBin(logit);
+                                       return select(
+                                           (bin < bracket.first) |
+                                               ((bin <= bracket.last) &
+                                                (getBits(gap) <= lastKey)),
+                                           weigh(gap), 0);
+                                     }),
+                                 first);
+                  });
+  };
+  Expr own =
+      forEachOwn(Expr::constant(b, f64, 0), [&](ArrayRef<Expr> sum,
+                                                ArrayRef<Expr> weights, Expr) {
+        return State{sum[0] + addUp(weights).to(f64)};
+      }).front();
+  State thread = pick(own.to(f32), [&](Expr) { return chosen[1]; });
+  buildWhen(eq(t.thread, thread[0]), [&] {
+    State last = forEachOwn(
+        {thread[1].to(f64), start},
         [&](ArrayRef<Expr> before, ArrayRef<Expr> weights, Expr first) {
           State s(before);
-          for (auto [i, weight] : llvm::enumerate(weights)) {
-            Expr kept = threshold.isNull()
-                            ? weight
-                            : select(weight >= threshold, weight, 0);
-            Expr total = t.sumInWarp(kept),
-                 isReached = (total > 0) & (s[0] >= 0);
-            s = {s[0] - total.to(sumType), select(isReached, s[0], s[1]),
-                 select(isReached, kept.to(sumType), s[2]),
-                 select(isReached, first + i * warpSize, s[3])};
-          }
+          for (auto [i, next] : llvm::enumerate(weights))
+            s = {s[0] - next.to(f64),
+                 select((next > 0) & (s[0] >= 0), first + i, s[1])};
           return s;
         });
-    Expr lane = pick(turn[2], [&](Expr) { return turn[1]; }).first;
-    k.store(op.getTokens(), row, turn[3], eq(lane, t.lane));
+    k.store(op.getTokens(), row, last[1]);
   });
 }
 
 void Sampler::run() {
   t.arriveAtCluster();
-  Limits limits = loadLimits();
-  Expr uniform = k.load(op.getUniform(), row),
-       isLimited = limits.limitsCount | limits.limitsShare;
-  if (holds)
-    held = load(warp * span + t.lane);
-  if (!isLimited.isFalse()) {
-    Type i32 = tokens.getType();
-    t.clear(binCounts = t.share(i32, digits * bins), digits * bins);
-    t.clear(binSums = t.share(binType, digits * bins), digits * bins);
-    groupCounts = t.share(i32, digits * maxBlocks * warpSize);
-    groupWeights = t.share(f32, digits * maxBlocks * warpSize);
-    outcomes = t.share(i32, digits * 4);
+  limits = loadLimits();
+  Expr uniform = k.load(op.getUniform(), row);
+  warpTotals = t.share(f32, maxWarps);
+  warpsAbove = t.share(f32, maxWarps);
+  if (hasLimits) {
+    counters = t.share(i32, guessedBin + searchedBins);
+    found = t.share(i32, maxClusterBlocks + 1);
+    gaps = t.share(f32, room);
+    candidates = t.share(i32, room);
   }
-
-  Expr floor = findLargest(limits),
-       isSound = abs(largest) < getHighest(largest);
+  findLargest();
+  Expr isSound = abs(largest) < getHighest(largest);
   buildWhen(!isSound & eq(warp, 0) & eq(t.lane, 0), [&] {
     k.reportAt(k.boolean(true), t.task,
                "a row of logits has NaN or +inf, or nothing above -inf");
     k.store(op.getTokens(), row, t.word(0));
   });
   buildWhen(isSound, [&] {
-    held = weigh(held);
-    Expr threshold;
-    if (!isLimited.isFalse())
-      threshold = t.updateIf(isLimited, uniform.like(0), [&] {
-                     return State{findThreshold(limits, floor)};
-                   }).front();
-    draw(threshold, uniform);
+    if (hasLimits)
+      bracket = findBracket();
+    sumAbove();
+    buildWhen(eq(t.block, 0), [&] { draw(uniform); });
   });
 }
 
 static void sample(SampleOp op, KernelBuilder &k) {
   using namespace tuning;
-  Expr tokens = k.shapeOf(op.getLogits()).back();
-  // An f64 takes two registers.
-  int64_t words = getElementTypeOrSelf(op.getLogits()).isF64() ? 2 : 1;
-  int64_t usual = heldTokens / words,
-          most = tokens.getConstant() ? maxHeldTokens / words : usual;
-  auto hold = [&](Expr blocks) {
-    Expr share = ceilDiv(tokens, blocks);
-    Expr threads = clamp(roundUp(ceilDiv(share, usual), warpSize), networkBlock,
-                         maxBlockThreads);
-    threads = select(share <= samplingBlock * most, min(threads, samplingBlock),
-                     threads);
-    int64_t perThread = std::max<int64_t>(
-        ceilDiv(share, threads).getConstant().value_or(usual), 1);
-    int64_t occupancy =
-        maxBlockThreads / threads.getConstant().value_or(maxBlockThreads);
-    Sampler(op, k, {threads, maxBlockThreads, occupancy, blocks}, perThread,
-            /*holds=*/true)
-        .run();
-  };
-  Expr blocks = clamp(ceilDiv(tokens, samplingBlock * usual), 1,
+  ImplicitLocOpBuilder &b = k.getBuilder();
+  Expr tokens = k.shapeOf(op.getLogits()).back(),
+       rows = k.product(k.shapeOf(op.getUniform()));
+  // All rows are to run at once. Large clusters leave some SMs of each GPC
+  // unused.
+  Expr slots = k.host(plan::SMCountOp::create(b)) *
+               (samplingThreads / samplingBlock),
+       share = slots / max(rows, 1);
+  share =
+      select(share > maxClusterBlocks / 2, slots * 7 / 8 / max(rows, 1), share);
+  Expr blocks = clamp(min(share, tokens / minSamplingShare), 1,
                       get("MAXC", maxClusterBlocks));
-  Expr fitsCluster = k.boolean(k.getTarget().hasClusters) & (blocks > 1) &
-                     (tokens <= maxClusterBlocks * maxBlockThreads * most);
+  Expr isShort = tokens < 2 * minSamplingShare;
   k.choose({
-      {eq(k.product(k.shapeOf(op.getUniform())), 0), [] {}},
-      {fitsCluster, [&] { hold(blocks); }},
-      {tokens <= maxBlockThreads * most, [&] { hold(k.constant(1)); }},
+      {eq(rows, 0), [] {}},
+      {isShort, [&] { Sampler(op, k, networkBlock, k.constant(1)).run(); }},
+      {k.boolean(k.getTarget().hasClusters) & (blocks > 1),
+       [&] { Sampler(op, k, samplingBlock, blocks).run(); }},
       {k.boolean(true),
-       [&] {
-         Sampler(op, k, {k.constant(maxBlockThreads)}, streamedTokens,
-                 /*holds=*/false)
-             .run();
-       }},
+       [&] { Sampler(op, k, samplingBlock, k.constant(1)).run(); }},
   });
 }
 

@@ -28,6 +28,9 @@ static Expr multiplyExactly(Expr x, Expr y) {
 }
 
 Expr mlir::opk::countOnes(Expr x) { return x.make<math::CtPopOp>(x); }
+Expr mlir::opk::countLeadingZeros(Expr x) {
+  return x.make<math::CountLeadingZerosOp>(x);
+}
 Expr mlir::opk::findFirstOne(Expr x) {
   return x.make<math::CountTrailingZerosOp>(x);
 }
@@ -55,10 +58,11 @@ Expr Array::operator()(Expr i, Expr condition) const {
                                          unlessTrue(condition))};
 }
 
-SmallVector<Expr> Array::getSeveral(Expr first, int64_t count) const {
+SmallVector<Expr> Array::getSeveral(Expr first, int64_t count,
+                                    Expr condition) const {
   ImplicitLocOpBuilder &b = first.getBuilder();
   Value all = LoadOp::create(b, VectorType::get(count, getElementType()),
-                             buffer, locate(first), Value(),
+                             buffer, locate(first), unlessTrue(condition),
                              b.getI64IntegerAttr(maxAccessBytes));
   return toExprs(b, vector::ToElementsOp::create(b, all).getResults());
 }
@@ -75,8 +79,13 @@ void Array::setSeveral(Expr first, ArrayRef<Expr> values,
                   unlessTrue(condition), b.getI64IntegerAttr(maxAccessBytes));
 }
 
-void Array::prefetch(Expr i, Expr condition) const {
-  PrefetchOp::create(i.getBuilder(), buffer, locate(i), unlessTrue(condition));
+Expr Array::poll(Expr i) const {
+  ImplicitLocOpBuilder &b = i.getBuilder();
+  return {b, PollOp::create(b, buffer, locate(i))};
+}
+
+void Array::post(Expr i, Expr value) const {
+  PostOp::create(i.getBuilder(), value, buffer, locate(i));
 }
 
 void Array::increment(Expr i, Expr amount, Expr condition) const {
@@ -194,30 +203,19 @@ void Threads::loop(Expr from, Expr to, Expr step,
   });
 }
 
-Threads::State Threads::loop(Expr from, Expr to, Expr step,
-                             ArrayRef<Expr> state,
-                             function_ref<State(Expr, ArrayRef<Expr>)> body,
-                             function_ref<Expr(Expr)> goesOn) {
+Threads::State Threads::loopWhile(ArrayRef<Expr> state,
+                                  function_ref<Expr(ArrayRef<Expr>)> goesOn,
+                                  function_ref<State(ArrayRef<Expr>)> body) {
   SmallVector<Value> start = toValues(state);
-  start.push_back(from);
   auto test = [&](OpBuilder &, Location, ValueRange carried) {
-    Expr i(b, carried.back());
-    scf::ConditionOp::create(b,
-                             updateIf(i < to, Expr::boolean(b, false),
-                                      [&] { return State{goesOn(i)}; })
-                                 .front(),
-                             carried);
+    scf::ConditionOp::create(b, goesOn(toExprs(b, carried)), carried);
   };
   auto iterate = [&](OpBuilder &, Location, ValueRange carried) {
-    Expr i(b, carried.back());
-    State next = body(i, toExprs(b, carried.drop_back()));
-    next.push_back(i + step);
-    scf::YieldOp::create(b, toValues(next));
+    scf::YieldOp::create(b, toValues(body(toExprs(b, carried))));
   };
   return toExprs(b, scf::WhileOp::create(b, ValueRange(start).getTypes(), start,
                                          test, iterate)
-                        .getResults()
-                        .drop_back());
+                        .getResults());
 }
 
 Expr Threads::fold(Expr from, Expr to, Expr step, Expr start,
@@ -325,13 +323,10 @@ Expr Threads::ballot(Expr predicate) {
 
 /// Of the same in its own ops, LLVM makes twice the instructions.
 Expr Threads::findAgreeing(Expr flag) {
-  return {b,
-          LLVM::InlineAsmOp::create(
-              b, flag.getType(), flag.get(),
-              "{ .reg .pred p; setp.ne.b32 p, $1, 0; vote.sync.ballot.b32 $0, "
-              "p, -1; @!p not.b32 $0, $0; }",
-              "=r,r", true, false, LLVM::TailCallKind::None, nullptr, nullptr)
-              .getRes()}; // TUNE: buildPtx
+  return {b, buildPtx(b,
+                      "{ .reg .pred p; setp.ne.b32 p, $1, 0; "
+                      "vote.sync.ballot.b32 $0, p, -1; @!p not.b32 $0, $0; }",
+                      flag.get(), "=r,r", flag.getType())};
 }
 
 Threads::State Threads::shuffle(ArrayRef<Expr> values, Expr other,

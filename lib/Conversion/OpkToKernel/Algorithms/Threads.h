@@ -22,10 +22,13 @@ public:
   /// An element, or 0 where `condition` is false.
   Expr operator()(Expr i, Expr condition = {}) const;
   /// Adjacent elements, of which the first is aligned to 16 bytes.
-  SmallVector<Expr> getSeveral(Expr first, int64_t count) const;
+  SmallVector<Expr> getSeveral(Expr first, int64_t count,
+                               Expr condition = {}) const;
   void set(Expr i, Expr value, Expr condition = {}) const;
   void setSeveral(Expr first, ArrayRef<Expr> values, Expr condition = {}) const;
-  void prefetch(Expr i, Expr condition) const;
+  /// A load and a store by which running blocks pass an element to each other.
+  Expr poll(Expr i) const;
+  void post(Expr i, Expr value) const;
   /// Adds atomically.
   void increment(Expr i, Expr amount, Expr condition = {}) const;
   /// The same, and gives what the element was.
@@ -124,10 +127,9 @@ public:
   State loop(Expr from, Expr to, Expr step, ArrayRef<Expr> state,
              function_ref<State(Expr, ArrayRef<Expr>)> body);
   void loop(Expr from, Expr to, Expr step, function_ref<void(Expr)> body);
-  /// The same, which ends early at a number for which `goesOn` is false.
-  State loop(Expr from, Expr to, Expr step, ArrayRef<Expr> state,
-             function_ref<State(Expr, ArrayRef<Expr>)> body,
-             function_ref<Expr(Expr)> goesOn);
+  State loopWhile(ArrayRef<Expr> state,
+                  function_ref<Expr(ArrayRef<Expr>)> goesOn,
+                  function_ref<State(ArrayRef<Expr>)> body);
   /// A loop whose state is one value.
   Expr fold(Expr from, Expr to, Expr step, Expr start,
             function_ref<Expr(Expr, Expr)> body);
@@ -183,8 +185,9 @@ private:
   OpBuilder::InsertionGuard guard;
 };
 
-/// How many bits of `x` are set, and the number of the lowest that is.
 Expr countOnes(Expr x);
+Expr countLeadingZeros(Expr x);
+/// The number of the lowest bit that is set.
 Expr findFirstOne(Expr x);
 
 /// `batch`, and then an element of a matrix.

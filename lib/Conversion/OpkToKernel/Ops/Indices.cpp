@@ -17,14 +17,6 @@ void mlir::opk::checkIfEmpty(ArrayRef<Expr> shape, ArrayRef<Expr> result,
   k.when(isEmpty & hasIndices, [&] { check(k.over(shape)); });
 }
 
-Point mlir::opk::replace(ArrayRef<Expr> point, size_t first, size_t count,
-                         ArrayRef<Expr> others) {
-  Point result(point.take_front(first));
-  llvm::append_range(result, others);
-  llvm::append_range(result, point.drop_front(first + count));
-  return result;
-}
-
 namespace {
 /// Coordinates that indices give, and whether they are all in range.
 struct Entry {

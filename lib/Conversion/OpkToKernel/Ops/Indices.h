@@ -25,10 +25,6 @@ inline Expr wrapIndex(Expr index, Expr extent) {
 void checkIfEmpty(ArrayRef<Expr> shape, ArrayRef<Expr> result, KernelBuilder &k,
                   function_ref<void(ArrayRef<Expr>)> check);
 
-/// `point`, with `count` coordinates from `first` on replaced by `others`.
-Point replace(ArrayRef<Expr> point, size_t first, size_t count,
-              ArrayRef<Expr> others);
-
 } // namespace mlir::opk
 
 #endif // OPK_LIB_CONVERSION_OPKTOKERNEL_OPS_INDICES_H

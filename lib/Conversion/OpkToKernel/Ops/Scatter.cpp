@@ -298,23 +298,27 @@ Threads::State Scatter::Walk::combineBefore(Expr level, Expr first, Expr end,
         for (size_t v = values.size(); v < run.identity.size(); ++v)
           values.push_back(getTails(v, level, own, c)(t.word(0), isRead));
         for (auto [value, identity] : llvm::zip_equal(values, run.identity))
-          next.push_back(identity.is(0) || identity.getFloatConstant() == 0
-                             ? value
-                             : select(isInRun, value, identity));
+          next.push_back(s.combine == "add" ? value
+                                            : select(isInRun, value, identity));
       }
       state = combine(next, state);
     }
     return state;
   };
-  return t.loop(
-      t.word(0), end - first, t.word(batch), getIdentity(),
-      [&](Expr done, ArrayRef<Expr> later) {
-        return step(end - 1 - done, later);
-      },
-      [&](Expr done) {
-        Expr last = end - 1 - done;
-        return eq(getPlace(level, last, k.boolean(true)), place);
-      });
+  // The state ends with the next entry.
+  State state = getIdentity();
+  state.push_back(end - 1);
+  auto goesOn = [&](ArrayRef<Expr> s) {
+    return (s.back() >= first) &
+           eq(getPlace(level, s.back(), s.back() >= first), place);
+  };
+  state = t.loopWhile(state, goesOn, [&](ArrayRef<Expr> later) {
+    State next = step(later.back(), later.drop_back());
+    next.push_back(later.back() - batch);
+    return next;
+  });
+  state.pop_back();
+  return state;
 }
 
 void Scatter::Walk::storeTails(bool isFirst) {

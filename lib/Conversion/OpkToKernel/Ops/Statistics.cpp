@@ -132,8 +132,7 @@ static void histogram(HistogramOp op, KernelBuilder &k) {
 //===----------------------------------------------------------------------===//
 
 static Expr getGreatestKey(Expr key, KernelBuilder &k) {
-  return k.fold(key, key.like(0),
-                [](Expr p, Expr q) { return p.make<arith::MaxUIOp>(p, q); });
+  return k.fold(key, key.like(0), greaterUnsigned);
 }
 
 /// The key at `rank`, found a digit at a time from the top.

@@ -131,7 +131,7 @@ static SmallVector<Shape> inferScatterShape(auto op, ShapeBuilder &shapes,
   if (!op.getUnique()) {
     Expr count = shapes.product(list), range = shapes.product(places);
     shapes.require(count <= maxOrderedElements,
-                   "can order up to 2^31 - 1 indices, not {0}", count);
+                   "can order up to 2^30 indices, not {0}", count);
     shapes.require(range <= std::numeric_limits<uint32_t>::max(),
                    "can order indices for up to 2^32 - 1 places, not {0}",
                    range);

@@ -6,8 +6,6 @@ using namespace mlir;
 using namespace mlir::opk;
 
 SmallVector<Shape> ConcatOp::inferShapes(ShapeBuilder &shapes) {
-  if (getParts().empty())
-    return shapes.fail("needs at least one operand");
   Shape shape = shapes.shapeOf(getParts().front());
   if (failed(
           shapes.checkAxis(getAxisAttr().getInt(), std::ssize(shape), "axis")))

@@ -20,7 +20,7 @@ SmallVector<Shape> SampleOp::inferShapes(ShapeBuilder &shapes) {
     return shapes.fail("logits needs a last dimension, for the tokens");
   Expr tokens = rows.pop_back_val();
   shapes.require(tokens <= maxOrderedElements,
-                 "can draw from up to 2^31 - 1 tokens, not {0}", tokens);
+                 "can draw from up to 2^30 tokens, not {0}", tokens);
   rows = shapes.requireSame(rows, shapes.shapeOf(getUniform()),
                             "the batch of logits", "uniform");
   if (getTopK())

@@ -93,7 +93,7 @@ static Shape getOrderedShape(auto op, ShapeBuilder &shapes) {
   Shape x = shapes.shapeAlong(op.getX(), op.getAxisAttr());
   if (!shapes.failed())
     shapes.require(x[getDimension(op)] <= maxOrderedElements,
-                   "can order up to 2^31 - 1 elements, not {0}",
+                   "can order up to 2^30 elements, not {0}",
                    x[getDimension(op)]);
   return x;
 }

@@ -121,3 +121,12 @@ func.func @rms_scale_type(%x: tensor<6xf16>, %w: tensor<6xbf16>) {
   %0 = opk.rms_norm %x scale(%w) : (tensor<6xf16>, tensor<6xbf16>) -> tensor<6xf16>
   return
 }
+
+// -----
+
+func.func @narrow_moments(%a: tensor<4xf16>) {
+  // expected-error @below {{mean and variance of 'f16' must be 'f32'}}
+  %0:2 = opk.moments %a
+      : (tensor<4xf16>) -> (tensor<f16>, tensor<f16>)
+  return
+}

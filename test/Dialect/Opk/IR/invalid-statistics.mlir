@@ -118,3 +118,39 @@ func.func @dimension_not_kept(%x: tensor<4xf32>) {
   %r:2 = opk.kthvalue %x {k = 1, keepdim = true} : (tensor<4xf32>) -> (tensor<f32>, tensor<i64>)
   return
 }
+
+// -----
+
+func.func @sort_axis(%a: tensor<f32>) {
+  // expected-error @below {{axis -1 is out of range for a tensor of rank 0}}
+  %0:2 = opk.sort %a
+      : (tensor<f32>) -> (tensor<f32>, tensor<i64>)
+  return
+}
+
+// -----
+
+func.func @sort_length(%a: tensor<1073741825xi8>) {
+  // expected-error @below {{can order up to 2^30 elements, not 1073741825}}
+  %0:2 = opk.sort %a
+      : (tensor<1073741825xi8>) -> (tensor<?xi8>, tensor<?xi64>)
+  return
+}
+
+// -----
+
+func.func @negative_k(%a: tensor<4xf32>) {
+  // expected-error @below {{needs a k of at least 0, not -1}}
+  %0:2 = opk.top_k %a {k = -1}
+      : (tensor<4xf32>) -> (tensor<?xf32>, tensor<?xi64>)
+  return
+}
+
+// -----
+
+func.func @large_k(%a: tensor<4xf32>) {
+  // expected-error @below {{has k = 5, but only 4 elements along axis -1}}
+  %0:2 = opk.top_k %a {k = 5}
+      : (tensor<4xf32>) -> (tensor<5xf32>, tensor<5xi64>)
+  return
+}

@@ -116,6 +116,47 @@ func.func @norms(%x: !m, %v: !v, %f: f64) {
   return
 }
 
+// CHECK-LABEL: func @joins_and_windows
+func.func @joins_and_windows(%x: !m, %v: !v, %s: tensor<f32>, %n: i64) {
+  // CHECK-NEXT: opk.concat %arg0, %arg0 {axis = 1 : i64} :
+  %0 = opk.concat %x, %x {axis = 1} : (!m, !m) -> !m
+  // CHECK-NEXT: opk.pad %arg1 value(%arg2) high(%arg3) {low = [1]} :
+  %1 = opk.pad %v value(%s) high(%n) {low = [1]} : (!v, tensor<f32>, i64) -> !v
+  // CHECK-NEXT: opk.windows %arg1 sizes(%arg3) {axes = [0], strides = [2]} :
+  %2 = opk.windows %v sizes(%n) {axes = [0], strides = [2]} : (!v, i64) -> !m
+  // CHECK-NEXT: opk.windows_grad %arg1, %arg0 {axes = [0], sizes = [3]} :
+  %3 = opk.windows_grad %v, %x {axes = [0], sizes = [3]} : (!v, !m) -> !v
+  return
+}
+
+// CHECK-LABEL: func @indexing
+func.func @indexing(%x: !m, %v: !v, %i: tensor<?xi32>, %j: tensor<?x?xi64>, %n: i64) {
+  // CHECK-NEXT: opk.gather_along %arg0, %arg3 {axis = -1 : i64} :
+  %0 = opk.gather_along %x, %j {axis = -1} : (!m, tensor<?x?xi64>) -> !m
+  // CHECK-NEXT: opk.gather_nd %arg0, %arg3 :
+  %1 = opk.gather_nd %x, %j : (!m, tensor<?x?xi64>) -> !v
+  // CHECK-NEXT: opk.scatter %arg0, %arg2, %arg0 skip(%arg4) {combine = "add"} :
+  %2 = opk.scatter %x, %i, %x skip(%n) {combine = "add"} : (!m, tensor<?xi32>, !m, i64) -> !m
+  // CHECK-NEXT: opk.scatter_along %arg0, %arg3, %arg0 {axis = 0 : i64, unique = true} :
+  %3 = opk.scatter_along %x, %j, %x {axis = 0, unique = true} : (!m, tensor<?x?xi64>, !m) -> !m
+  // CHECK-NEXT: opk.scatter_nd %arg0, %arg3, %arg1 {skip = -1 : i64} :
+  %4 = opk.scatter_nd %x, %j, %v {skip = -1} : (!m, tensor<?x?xi64>, !v) -> !m
+  return
+}
+
+// CHECK-LABEL: func @ordering
+func.func @ordering(%x: !m, %v: !v, %n: i64) {
+  // CHECK-NEXT: opk.moments %arg0 {axes = [0]} :
+  %0:2 = opk.moments %x {axes = [0]} : (!m) -> (!v, !v)
+  // CHECK-NEXT: opk.sort %arg1 {descending = true} :
+  %1:2 = opk.sort %v {descending = true} : (!v) -> (!v, tensor<?xi64>)
+  // CHECK-NEXT: opk.top_k %arg1 k(%arg2) {largest = false} :
+  %2:2 = opk.top_k %v k(%n) {largest = false} : (!v, i64) -> (!v, tensor<?xi64>)
+  // CHECK-NEXT: opk.sample %arg0, %arg1 top_p(%arg1) :
+  %3 = opk.sample %x, %v top_p(%v) : (!m, !v, !v) -> tensor<?xi64>
+  return
+}
+
 // CHECK-LABEL: func @in_place
 //  CHECK-SAME:   -> (tensor<?xf32> {opk.may_alias = 0 : i64})
 func.func @in_place(%x: !v) -> (!v {opk.may_alias = 0}) {

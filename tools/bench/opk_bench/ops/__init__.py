@@ -7,10 +7,24 @@ from dataclasses import replace
 
 from ..problem import DTYPES, Problem
 from ..workloads import BenchError, Row
-from . import algorithms, fused, maps, matrices, movement, norms, reductions, regions
+from . import (
+    algorithms,
+    conversions,
+    fused,
+    indexing,
+    maps,
+    matrices,
+    movement,
+    norms,
+    ordering,
+    padding,
+    reductions,
+    regions,
+)
 
 OPS = maps.OPS | movement.OPS | reductions.OPS | norms.OPS | fused.OPS
 OPS |= algorithms.OPS | matrices.OPS | regions.OPS
+OPS |= conversions.OPS | indexing.OPS | ordering.OPS | padding.OPS
 
 
 def problem_of(row: Row) -> Problem:

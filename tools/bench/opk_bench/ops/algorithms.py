@@ -14,6 +14,22 @@ def signs(x: Tensor) -> None:
     x.bernoulli_().mul_(2).sub_(1)
 
 
+def cumsum(row: Row) -> Problem:
+    """Checked on signs, whose sums do not round until they are stored."""
+    axis, x = row.attrs["axis"], Spec(row.shapes[0], row.dtype, probe=signs)
+
+    def reference(x: Tensor) -> Tensor:
+        return x.movedim(axis, -1).contiguous().float().cumsum(-1).movedim(-1, axis)
+
+    return Problem(
+        inputs={"x": x},
+        results={"y": x},
+        body=f"%y = opk.cumsum %x {{axis = {axis}}} : ($x) -> $y",
+        peer=lambda x: x.cumsum(axis),
+        reference=Exact(reference),
+    )
+
+
 def cumprod(row: Row) -> Problem:
     shape = row.shapes[0]
     axis = range(len(shape))[row.attrs["axis"]]
@@ -114,4 +130,4 @@ def kthvalue(row: Row) -> Problem:
     )
 
 
-OPS = {op.__name__: op for op in (cumprod, cumprod_grad, histogram, kthvalue)}
+OPS = {op.__name__: op for op in (cumsum, cumprod, cumprod_grad, histogram, kthvalue)}

@@ -1,10 +1,10 @@
-"""Layer norm and its gradient."""
+"""Layer norm, its gradient, and moments."""
 
 import torch
 from torch import Tensor
 
-from ..check import tolerance
-from ..problem import Expected, Problem, Spec
+from ..check import check_bound, tolerance
+from ..problem import Expected, Judge, Problem, Spec
 from ..workloads import Row
 from .common import held_rows, summed
 
@@ -113,4 +113,27 @@ def layer_norm_grad(row: Row) -> Problem:
     )
 
 
-OPS = {op.__name__: op for op in (layer_norm, layer_norm_grad)}
+def moments(row: Row) -> Problem:
+    shape, axes, t = row.shapes[0], row.attrs["axis"], tolerance(row.dtype)
+    kept = [extent for axis, extent in enumerate(shape) if axis not in axes]
+    result = Spec(kept, "f64" if row.dtype == "f64" else "f32")
+
+    def check(x: Tensor, mean: Tensor, variance: Tensor) -> None:
+        x = x.double()
+        size = x.abs() + x.abs().mean(axes, keepdim=True)
+        expected = Expected(x.mean(axes), t * x.abs().mean(axes))
+        check_bound("mean", result, mean, expected, 0)
+        expected = Expected(x.var(axes, correction=0), t * size.square().mean(axes))
+        check_bound("variance", result, variance, expected, 0)
+
+    return Problem(
+        inputs={"x": Spec(shape, row.dtype)},
+        results={"mean": result, "variance": result},
+        body=f"%mean, %variance = opk.moments %x {{axes = {axes}}}"
+        " : ($x) -> ($mean, $variance)",
+        peer=lambda x: torch.var_mean(x, axes, correction=0),
+        reference=Judge(check),
+    )
+
+
+OPS = {op.__name__: op for op in (layer_norm, layer_norm_grad, moments)}

@@ -148,6 +148,19 @@ def Kernel_AwaitOp : Kernel_Op<"await"> {
   let assemblyFormat = "$buffer `[` $index `]` `if` $condition attr-dict `:` type($buffer) `->` type($values)";
 }
 
+def Kernel_PostOp : Kernel_Op<"post"> {
+  let summary = "Stores a word that other blocks may be polling";
+  let arguments = (ins I32:$value, Arg<MemRefOf<[I32]>, "", [MemWrite]>:$buffer, Index:$index);
+  let assemblyFormat = "$value `to` $buffer `[` $index `]` attr-dict `:` type($buffer)";
+}
+
+def Kernel_PollOp : Kernel_Op<"poll"> {
+  let summary = "Loads a word that another block may post at any time";
+  let arguments = (ins Arg<MemRefOf<[I32]>, "", [MemRead, MemWrite]>:$buffer, Index:$index);
+  let results = (outs I32:$result);
+  let assemblyFormat = "$buffer `[` $index `]` attr-dict `:` type($buffer)";
+}
+
 def Kernel_SetConditionOp : Kernel_Op<"set_condition"> {
   let summary = "A call of the driver's `cudaGraphSetConditional`";
   let arguments = (ins I64:$handle, I32:$value);

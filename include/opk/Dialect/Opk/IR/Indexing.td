@@ -94,7 +94,7 @@ def Opk_ScatterOp : Opk_ScatterBase<"scatter", (ins DefaultValuedAttr<I64Attr, "
 
     `unique` promises that no place is named twice, which spares a sort of the indices. If the
     promise is broken, such a place gets some of its updates, and no other place is touched.
-    Without `unique`, there may be up to 2^31 - 1 indices, for up to 2^32 - 1 places.
+    Without `unique`, there may be up to 2^30 indices, for up to 2^32 - 1 places.
 
     ```mlir
     %y = opk.scatter %table, %ids, %rows {combine = "add", skip = 0}

@@ -29,8 +29,9 @@ struct Slide {
   Expr size, stride, dilation, positions;
 };
 
-/// The most elements that an op puts in order, so that an i32 numbers them.
-constexpr int64_t maxOrderedElements = (int64_t(1) << 31) - 1;
+/// The most elements that an op puts in order, so that an i32 numbers them with
+/// bits to spare.
+constexpr int64_t maxOrderedElements = 1 << 30;
 
 } // namespace mlir::opk
 

@@ -39,7 +39,7 @@ def Opk_SampleOp : Opk_Op<"sample", [AttrSizedOperandSegments]> {
     boundary either neighbour may come, but never a token whose p is 0.
 
     A row with NaN, with +inf, or with nothing above -inf gives 0, and a data error at the row's
-    number. A row may have up to 2^31 - 1 tokens.
+    number. A row may have up to 2^30 tokens.
 
     ```mlir
     %tokens = opk.sample %logits, %uniform top_p(%p)

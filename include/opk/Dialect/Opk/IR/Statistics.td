@@ -76,7 +76,7 @@ def Opk_SortOp : Opk_Op<"sort", [AllElementTypesMatch<["x", "values"]>]> {
   let summary = "Sorts along one axis, and gives each element's index";
   let description = [{
     Equal elements keep their order, in both directions. Every NaN is larger than any number,
-    and -0 equals +0. Each value is its element, to the bit. The axis may have up to 2^31 - 1
+    and -0 equals +0. Each value is its element, to the bit. The axis may have up to 2^30
     elements.
 
     ```mlir
