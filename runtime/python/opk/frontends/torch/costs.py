@@ -31,6 +31,8 @@ _LAUNCH_BYTES = 3_000_000
 _INDUCTOR_FACTOR = 1.1
 # How much longer a kernel of opk takes where it concatenates along the innermost axis.
 _JOINING_FACTOR = 1.25
+# The same where a pool's windows slide along that axis.
+_POOLING_FACTOR = 1.4
 # What memory moves while opk sorts a scatter's indices: at the least, and for each.
 _SORT_BYTES, _INDEX_BYTES = 8_000_000, 150
 # How much longer than opk PyTorch takes to sort, select or sample, at the least.
@@ -114,6 +116,13 @@ def _joins_rows(node: Node) -> bool:
     )
 
 
+def _pools_rows(node: Node) -> bool:
+    if not re.search(r"_pool(\dd|_with_offsets|\dd_with_indices)$", nodes.name(node)):
+        return False
+    x = node.args[0].meta["val"]
+    return isinstance(x, torch.Tensor) and nodes.hint(x.stride(-1)) == 1
+
+
 def _estimate_orderings(region: Region) -> int:
     """The compiler does not count the kernels that sort, select or sample."""
     return sum(
@@ -127,6 +136,7 @@ def _estimate_opk(
     region: Region, launches: Sequence[int], sorted_indices: int
 ) -> float:
     factor = _JOINING_FACTOR if any(map(_joins_rows, region.members)) else 1
+    factor *= _POOLING_FACTOR if any(map(_pools_rows, region.members)) else 1
     uncounted = _estimate_orderings(region)
     if sorted_indices:
         uncounted += _SORT_BYTES + sorted_indices * _INDEX_BYTES
@@ -140,12 +150,11 @@ def _estimate_atomics(node: Node) -> int:
     """
     whole = nodes.count_bytes(node)
     if node.target is _EMBEDDING_GRADIENT:
-        # It sums in f32.
-        widening = max(4 // node.meta["val"].element_size(), 1)
-        moved = (
-            2 * widening * (nodes.count_bytes(node.args[0]) + whole * (widening > 1))
-        )
-        return moved + (1 + (widening > 1)) * _LAUNCH_BYTES
+        updates = nodes.count_bytes(node.args[0])
+        if node.meta["val"].element_size() == 2:
+            # It sums in f32, and converts the sums.
+            return 4 * (updates + whole) + 2 * _LAUNCH_BYTES
+        return 2 * updates + _LAUNCH_BYTES
     if not nodes.scatters(node):
         return 0
     updates = nodes.count_bytes(nodes.operands(node)[-1])

@@ -93,9 +93,8 @@ def _apply_to_each(op: Any, *arguments: Any, **keywords: Any) -> list[Any]:
 
 def expand_lists(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
     """Writes each wanted `_foreach` op as one op for each of its tensors."""
-    for node in [
-        x for x in graph.nodes if x is nodes.producer(x) and nodes.is_foreach(x)
-    ]:
+    producers = dict.fromkeys(map(nodes.producer, graph.nodes))
+    for node in list(filter(nodes.is_foreach, producers)):
         name = nodes.name(node).removeprefix("aten._foreach_")
         op = _UNLIKE_NAMESAKE.get(name) or getattr(aten, name, None)
         # These overloads take their numbers from a tensor of the CPU.
