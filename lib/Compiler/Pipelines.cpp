@@ -33,7 +33,6 @@ static void buildKernelPipeline(OpPassManager &pm,
   addCleanup(function);
   function.addPass(createHoistKernelsPass());
   function.addPass(createFusePass());
-  function.addPass(createUnrollWindowsPass());
   function.addPass(createResolveAliasesPass());
   function.addPass(createCollapseDimsPass());
   addCleanup(function);
@@ -63,7 +62,7 @@ void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
   function.addPass(createVectorizePass());
   function.addPass(createCSEPass());
   function.addPass(createDistributePass());
-  function.addPass(createLowerWarpReducePass());
+  function.addPass(createLowerWarpReducePass({options.chip}));
   function.addPass(createLowerFp8Pass({options.chip}));
   function.addPass(createChainLaunchesPass({options.chip, options.pdlTrigger}));
   function.addPass(createLowerAccessesPass());

@@ -10,6 +10,7 @@ opk_add_tool(
   Data.cpp
   Generator.cpp
   GlueRecipes.cpp
+  IndexRecipes.cpp
   Main.cpp
   MapRecipes.cpp
   MovementRecipes.cpp

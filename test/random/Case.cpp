@@ -14,8 +14,9 @@ constexpr int64_t maxForcedElements = 20'000;
 void addSteps(Generator &g, size_t count) {
   static const Recipes recipes = [] {
     Recipes all;
-    for (auto get : {getMapRecipes, getMovementRecipes, getReductionRecipes,
-                     getGlueRecipes, getControlRecipes, getScalarRecipes})
+    for (auto get : {getMapRecipes, getMovementRecipes, getIndexRecipes,
+                     getReductionRecipes, getGlueRecipes, getControlRecipes,
+                     getScalarRecipes})
       llvm::append_range(all, get());
     return all;
   }();

@@ -200,49 +200,99 @@ void addTranspose(Generator &g) {
 }
 
 //===----------------------------------------------------------------------===//
-// Indexing by data, and creation
+// Joining, padding and sliding windows
 //===----------------------------------------------------------------------===//
 
-/// Indices from `low` to `high`, or computed ones, each of which stands for
-/// `size` elements of a result.
-Value obtainIndices(Generator &g, int64_t maxRank, int64_t size, int64_t low,
-                    int64_t high) {
-  auto fits = [&](const Shape &shape) {
-    return std::ssize(shape) <= maxRank && getBulk(shape) <= g.getRoom(size);
-  };
-  if (std::optional<Value> found =
-          g.choices.oneIn(3) ? g.find({I32, I64}, fits) : std::nullopt)
-    return *found;
-  int64_t rank = std::min(maxRank, g.choices.pick<int64_t>({1, 1, 2, 0}));
-  TensorSpec spec = {g.choices.pick<ElementType>({I32, I64}),
-                     g.drawShape(rank, size)};
-  return g.create(drawIndices(g.choices, spec, low, high));
+void addConcat(Generator &g) {
+  Value x = g.choose(anyElements, 1);
+  int64_t axis = g.choices.below(x.getRank());
+  TensorSpec joined = x.spec;
+  Values parts = {x};
+  for (auto more = g.choices.pick<int64_t>({1, 1, 2, 0, 5}); more--;) {
+    TensorSpec spec = x.spec;
+    if (g.choices.oneIn(2) || g.getRoom(getBulk(joined.shape)) == 1)
+      spec.shape[axis] =
+          g.drawExtent(std::max<int64_t>(spec.shape[axis] / 2, 1));
+    joined.shape[axis] += spec.shape[axis];
+    parts.push_back(g.obtain(spec));
+  }
+  std::swap(parts.front(), parts[g.choices.below(std::ssize(parts))]);
+  Op(g, "concat", parts)
+      .set("axis", g.spellAxis(axis, x.getRank()))
+      .emit(joined);
 }
 
-void addGather(Generator &g) {
-  Value x = g.choose(anyElements, 1);
-  int64_t axis = g.choices.below(x.getRank()), extent = x.spec.shape[axis];
-  Shape shape = x.spec.shape;
-  shape.erase(shape.begin() + axis);
-  Value indices = obtainIndices(g, host::maxRank - std::ssize(shape),
-                                getBulk(shape), -extent, extent - 1);
-  shape.insert(shape.begin() + axis, indices.spec.shape.begin(),
-               indices.spec.shape.end());
-  Op(g, "gather", {x, indices})
-      .set("axis", g.spellAxis(axis, x.getRank()))
+Value emitPad(Generator &g, const Value &x) {
+  auto mode = x.size() == 0
+                  ? "constant"
+                  : g.choices.pick<StringRef>(
+                        {"constant", "constant", "edge", "reflect", "wrap"});
+  Shape shape = x.spec.shape, low, high;
+  for (int64_t &extent : shape) {
+    bool mayGrow = g.getRoom(getBulk(shape) * 4) > 1 || extent > 16,
+         changes = g.choices.oneIn(2);
+    for (Shape *amounts : {&low, &high})
+      amounts->push_back(
+          changes ? std::max(g.choices.pick<int64_t>({1, 0, -1, 2, 8, -8}),
+                             -(extent - 1) / 2)
+                  : 0);
+    if (!mayGrow || extent == 0)
+      low.back() = high.back() = 0;
+    extent += low.back() + high.back();
+  }
+  Op op(g, "pad", {x});
+  if (mode == "constant" && g.choices.oneIn(2))
+    op.pass("value", g.obtain({x.spec.type, {}}));
+  return op.giveList("low", low)
+      .giveList("high", high)
+      .set("mode", formatv("\"{0}\"", mode).str())
       .emit({x.spec.type, shape});
 }
 
-void addOneHot(Generator &g) {
-  int64_t depth = g.drawExtent(std::min<int64_t>(g.getRoom(2), 300));
-  Value indices = obtainIndices(g, host::maxRank - 1, depth, 0, depth - 1);
-  Shape shape = indices.spec.shape;
-  shape.push_back(depth);
-  Op(g, "one_hot", {indices})
-      .giveInteger("depth", depth)
-      .drawFlag("allow_out_of_range")
-      .emit({g.drawElement(anyElements), shape});
+void addPad(Generator &g) { emitPad(g, g.choose(anyElements, 1)); }
+
+/// Windows, their gradient, or a pooling.
+void addSlidingWindows(Generator &g) {
+  enum : uint8_t { Plain, Gradient, Pooling };
+  int64_t kind = g.choices.below(Pooling + 1);
+  Value x = g.chooseNonEmpty(kind == Plain ? anyElements : numbers);
+  if (kind == Pooling && g.choices.oneIn(2))
+    x = emitPad(g, x);
+  Shape axes = drawPermutation(g.choices, x.getRank()), shape = x.spec.shape,
+        sizes, strides, dilations;
+  axes.truncate(std::min<int64_t>(
+      {x.getRank(), host::maxRank - x.getRank(), 1 + g.choices.below(2)}));
+  for (int64_t &axis : axes) {
+    int64_t extent = shape[axis],
+            dilation =
+                dilations.emplace_back(g.choices.pick<int64_t>({1, 1, 1, 2}));
+    sizes.push_back(
+        std::min({g.choices.pick<int64_t>({2, 3, 1, 4, 9}),
+                  (extent - 1) / dilation + 1, 2 * g.getRoom(getBulk(shape))}));
+    strides.push_back(g.choices.pick<int64_t>({1, 2, sizes.back(), 3}));
+    shape[axis] =
+        (extent - 1 - (sizes.back() - 1) * dilation) / strides.back() + 1;
+    shape.push_back(sizes.back());
+    axis = g.spellAxis(axis, x.getRank());
+  }
+  TensorSpec all = {x.spec.type, shape};
+  Op op = kind == Gradient ? Op(g, "windows_grad", {x, g.obtain(all)})
+                           : Op(g, "windows", {x});
+  Value y = op.setList("axes", axes)
+                .giveList("sizes", sizes)
+                .giveList("strides", strides)
+                .giveList("dilations", dilations)
+                .emit(kind == Gradient ? x.spec : all);
+  all.shape.truncate(x.getRank());
+  if (kind == Pooling)
+    Op(g, g.choices.pick<StringRef>({"reduce_max", "reduce_sum"}), {y})
+        .setList("axes", llvm::to_vector(llvm::seq(x.getRank(), y.getRank())))
+        .emit(all);
 }
+
+//===----------------------------------------------------------------------===//
+// Creation
+//===----------------------------------------------------------------------===//
 
 /// The last `rank` extents of a tensor, so that later ops can join the two.
 Shape drawMatchingShape(Generator &g, int64_t rank) {
@@ -287,11 +337,11 @@ void addRandomBits(Generator &g) {
 } // namespace
 
 Recipes getMovementRecipes() {
-  return {{6, addSlice},        {6, addWindowWrite}, {2, addExpandAs},
-          {3, addExpandAsGrad}, {2, addExpand},      {4, addTile},
-          {5, addReshape},      {6, addTranspose},   {4, addGather},
-          {2, addOneHot},       {2, addRange},       {2, addEye},
-          {2, addRandomBits}};
+  return {{6, addSlice},        {6, addWindowWrite},    {2, addExpandAs},
+          {3, addExpandAsGrad}, {2, addExpand},         {4, addTile},
+          {5, addReshape},      {6, addTranspose},      {4, addConcat},
+          {4, addPad},          {5, addSlidingWindows}, {2, addRange},
+          {2, addEye},          {2, addRandomBits}};
 }
 
 } // namespace opk::tester

@@ -22,6 +22,7 @@ using Recipes = std::vector<Recipe>;
 Recipes getMapRecipes();
 Recipes getGlueRecipes();
 Recipes getMovementRecipes();
+Recipes getIndexRecipes();
 Recipes getReductionRecipes();
 Recipes getControlRecipes();
 Recipes getScalarRecipes();

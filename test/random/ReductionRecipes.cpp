@@ -109,6 +109,46 @@ void addSelection(Generator &g) {
       .emitAll({{x.spec.type, shape}, {I64, shape}});
 }
 
+void addOrdering(Generator &g) {
+  Value x = g.choose(anyElements, 1);
+  int64_t axis = drawAxis(g, x);
+  Shape shape = x.spec.shape;
+  bool sorts = g.choices.oneIn(2);
+  Op op(g, sorts ? "sort" : "top_k", {x});
+  if (!sorts)
+    op.giveInteger("k", shape[axis] =
+                            shape[axis] == 0 ? 0 : g.drawExtent(shape[axis]));
+  op.set("axis", g.spellAxis(axis, x.getRank()))
+      .set(sorts ? "descending" : "largest", g.choices.oneIn(2))
+      .emitAll({{x.spec.type, shape}, {I64, shape}});
+}
+
+void addSample(Generator &g) {
+  // Each row has a block of threads, which the emulator runs one at a time.
+  constexpr int64_t maxRows = 256;
+  std::optional<Value> logits = g.find(floats, [](const Shape &shape) {
+    return !shape.empty() && getBulk(ArrayRef(shape).drop_back()) <= maxRows;
+  });
+  if (!logits)
+    logits = g.create(
+        {g.drawElement(floats), {g.drawExtent(9), g.drawShape(1, 4).front()}});
+  Shape rows(ArrayRef(logits->spec.shape).drop_back());
+  auto createShares = [&](const Shape &shape) {
+    host::Tensor shares = drawIndices(g.choices, {I32, shape}, 0, 999),
+                 result({F32, shape});
+    for (int64_t i = 0; i < result.size(); ++i)
+      result.setFloat(i, std::clamp(shares.getNumber(i), 0.0, 999.0) / 1000);
+    return g.create(result);
+  };
+  Op op(g, "sample", {*logits, createShares(rows)});
+  if (g.choices.oneIn(2))
+    op.pass("top_k",
+            g.obtainPart({g.choices.pick<ElementType>({I32, I64}), rows}));
+  if (g.choices.oneIn(2))
+    op.pass("top_p", createShares(g.choices.oneIn(2) ? rows : Shape()));
+  op.emit({I64, rows});
+}
+
 //===----------------------------------------------------------------------===//
 // Norms
 //===----------------------------------------------------------------------===//
@@ -152,6 +192,13 @@ public:
   int64_t axis;
   double epsilon;
 };
+
+void addMoments(Generator &g) {
+  Value x = g.choose(floats, 1);
+  Op op(g, "moments", {x});
+  TensorSpec result = {getComputeType(x.spec.type), reduceAxes(g, op, x)};
+  op.emitAll({result, result});
+}
 
 void addRmsNorm(Generator &g) {
   Norm norm(g);
@@ -263,7 +310,9 @@ Recipes getReductionRecipes() {
           {3, addRmsNorm},       {4, addLayerNorm},
           {3, addLayerNormGrad}, {5, addCumProd},
           {3, addHistogram},     {2, addInverse},
-          {2, addMatrixRank},    {4, addCumSum}};
+          {2, addMatrixRank},    {4, addCumSum},
+          {6, addOrdering},      {3, addSample},
+          {4, addMoments}};
 }
 
 } // namespace opk::tester

@@ -43,9 +43,10 @@ struct UseCount {
 ///   | barrier | block 0 ... block 7 | value 0 of each warp | value 1 ... |
 class AllReduceLowering {
 public:
-  AllReduceLowering(gpu::LaunchOp launch, const Schedule &schedule)
-      : launch(launch), schedule(schedule), b(launch.getLoc(), launch),
-        isCluster(schedule.scope == Scope::Cluster),
+  AllReduceLowering(gpu::LaunchOp launch, const Schedule &schedule,
+                    const TargetInfo &target)
+      : launch(launch), schedule(schedule), target(target),
+        b(launch.getLoc(), launch), isCluster(schedule.scope == Scope::Cluster),
         maxWarps(llvm::divideCeilSigned(schedule.getBlockBound(), warpSize)) {}
   void run();
 
@@ -66,6 +67,7 @@ private:
   }
   State read(Reducer &reducer, Expr entry, Expr exists);
 
+  State mergeWarp(Reducer &reducer, const State &state, int64_t distinct);
   State mergeRowWarps(Reducer &reducer, const State &state);
   State mergeColumnWarps(Reducer &reducer, const State &state);
   State mergeInTree(Reducer &reducer, const State &state);
@@ -84,6 +86,7 @@ private:
 
   gpu::LaunchOp launch;
   const Schedule &schedule;
+  const TargetInfo &target;
   ImplicitLocOpBuilder b;
   bool isCluster;
   int64_t maxWarps;
@@ -96,6 +99,7 @@ private:
   llvm::MapVector<Operation *, UseCount> earlierUses;
 
   // The collective in hand.
+  Reduction current;
   SmallVector<Type> types;
   /// Whether its threads differ only in their lanes.
   bool isInWarp = false;
@@ -114,6 +118,7 @@ private:
 //===----------------------------------------------------------------------===//
 
 void AllReduceLowering::takeUp(Reduction op) {
+  current = op;
   auto reduce = dyn_cast<AllReduceOp>(op.getOperation());
   types = SmallVector<Type>(op.getValues().getTypes());
   isInWarp = (reduce ? reduce.getInWarp() : cast<AllScanOp>(*op).getInWarp()) ||
@@ -247,15 +252,25 @@ static State mergeAll(Reducer &reducer, ArrayRef<State> states) {
                        });
 }
 
+/// Of a whole warp, whose lanes repeat the states of the first `distinct`.
+State AllReduceLowering::mergeWarp(Reducer &reducer, const State &state,
+                                   int64_t distinct) {
+  std::optional<State> extremes = target.architecture >= 80
+                                      ? findExtremes(b, current, state)
+                                      : std::nullopt;
+  return extremes ? *extremes
+                  : mergeLanes(reducer, state, {index(1), index(distinct)});
+}
+
 State AllReduceLowering::mergeRowWarps(Reducer &reducer, const State &state) {
   share(state, warp, eq(lane, 0));
   auto lanes = static_cast<int64_t>(llvm::PowerOf2Ceil(entries));
   Expr entry = lane & (lanes - 1);
-  return mergeLanes(
+  return mergeWarp(
       reducer,
       read(reducer, entry,
            warps.is(lanes) ? Expr::boolean(b, true) : entry < warps),
-      {index(1), index(lanes)});
+      lanes);
 }
 
 State AllReduceLowering::mergeColumnWarps(Reducer &reducer,
@@ -384,7 +399,9 @@ SmallVector<Value> AllReduceLowering::lower(Reduction op) {
   if (isTree)
     return blockHeight.is(1) ? state : mergeInTree(reducer, state);
   if (isa<AllReduceOp>(op)) {
-    state = mergeLanes(reducer, state, lanes);
+    state = lanes.low.is(1) && lanes.high.is(warpSize)
+                ? mergeWarp(reducer, state, warpSize)
+                : mergeLanes(reducer, state, lanes);
     if (entries)
       state = isAlongY() ? mergeColumnWarps(reducer, state)
                          : mergeRowWarps(reducer, state);
@@ -454,10 +471,13 @@ void AllReduceLowering::run() {
 }
 
 namespace {
-struct LowerWarpReduce : impl::LowerWarpReducePassBase<LowerWarpReduce> {
+struct LowerWarpReduce
+    : TargetPass<impl::LowerWarpReducePassBase<LowerWarpReduce>> {
+  using TargetPass::TargetPass;
+
   void runOnOperation() override {
-    auto rewrite = [](gpu::LaunchOp launch, const Schedule &schedule) {
-      AllReduceLowering(launch, schedule).run();
+    auto rewrite = [&](gpu::LaunchOp launch, const Schedule &schedule) {
+      AllReduceLowering(launch, schedule, *target).run();
       return success();
     };
     if (failed(rewriteLaunches(getOperation(), rewrite)))

@@ -5,6 +5,7 @@
 #include "opk/Dialect/Kernel/IR/Schedule.h"
 #include "opk/Support/Builders.h"
 
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -57,6 +58,34 @@ State mergeLanes(Reducer &reducer, ArrayRef<State> states, LaneGroup lanes) {
           return reducer.combine(state, other);
         });
   });
+}
+
+std::optional<State> findExtremes(ImplicitLocOpBuilder &b, Reduction op,
+                                  const State &state) {
+  using NVVM::ReduxKind;
+  Block &body = op.getCombiner().front();
+  SmallVector<ReduxKind> kinds;
+  for (auto [i, result] :
+       llvm::enumerate(body.getTerminator()->getOperands())) {
+    Operation *step = result.getDefiningOp();
+    if (!isa_and_present<arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp,
+                         arith::MaxUIOp>(step) ||
+        !state[i].getType().isInteger(32) || !op.getRescale().empty() ||
+        !llvm::equal(step->getOperands(),
+                     ValueRange{body.getArgument(i),
+                                body.getArgument(state.size() + i)}))
+      return std::nullopt;
+    kinds.push_back(isa<arith::MinSIOp>(step)   ? ReduxKind::MIN
+                    : isa<arith::MaxSIOp>(step) ? ReduxKind::MAX
+                    : isa<arith::MinUIOp>(step) ? ReduxKind::UMIN
+                                                : ReduxKind::UMAX);
+  }
+  State extremes;
+  for (auto [value, kind] : llvm::zip_equal(state, kinds))
+    extremes.push_back(
+        NVVM::ReduxOp::create(b, value.getType(), value, kind,
+                              Expr::constant(b, value.getType(), -1).get()));
+  return extremes;
 }
 
 std::pair<State, State> scanLanes(Reducer &reducer, State state, Expr lane,

@@ -20,6 +20,12 @@ struct LaneGroup {
 Reducer::State mergeLanes(Reducer &reducer, ArrayRef<Reducer::State> states,
                           LaneGroup lanes);
 
+/// The same for a whole warp, by the `redux` instruction, if `op` only takes
+/// the least or the greatest of each of some i32.
+std::optional<Reducer::State> findExtremes(ImplicitLocOpBuilder &b,
+                                           Reduction op,
+                                           const Reducer::State &state);
+
 /// The merged state of the lanes before `lane`, and that of them all.
 std::pair<Reducer::State, Reducer::State>
 scanLanes(Reducer &reducer, Reducer::State state, Expr lane, LaneGroup lanes);

@@ -23,38 +23,35 @@ static Expr flipFloat(Expr bits, Expr signs) {
 
 Expr Keys::encode(Expr element) const {
   Expr bits = getBits(element);
+  int64_t order = descend ? -1 : 0;
   if (element.isFloat()) {
-    // Adding +0 makes it of -0, and changes nothing else.
-    bits = getBits(element.make<arith::AddFOp>(element, element.like(0)));
-    bits = select(isNan(element), -1, flipFloat(bits, bits));
+    // Either zero gives +0.
+    Expr zero = element.like(0);
+    bits = getBits(descend ? zero.make<arith::SubFOp>(zero, element)
+                           : zero.make<arith::AddFOp>(element, zero));
+    bits = select(isNan(element), ~order, flipFloat(bits, bits));
   } else if (isFloat(type)) {
     // An fp8 arrives as an i8, so its bits must show NaN and zero.
     Expr magnitude = bits & getHighest(bits);
-    bits = select(
-        magnitude > getLargestBits(type) + hasInfinity(type), -1,
-        select(eq(magnitude, 0), getLowest(bits), flipFloat(bits, bits)));
-  } else if (isSigned(type)) {
-    bits = bits ^ getLowest(bits);
+    bits = select(magnitude > getLargestBits(type) + hasInfinity(type), ~order,
+                  select(eq(magnitude, 0), getLowest(bits),
+                         flipFloat(bits, bits) ^ order));
+  } else {
+    bits = (isSigned(type) ? bits ^ getLowest(bits) : bits) ^ order;
   }
-  return (descend ? bits ^ -1 : bits)
-      .toUnsigned(
-          element.getBuilder().getIntegerType(std::max(getWidth(), 32U)));
-}
-
-Expr Keys::getOrderedBits(Expr key) const {
-  Expr bits = key.to(key.getBuilder().getIntegerType(getWidth()));
-  return descend ? bits ^ -1 : bits;
+  return bits.toUnsigned(
+      element.getBuilder().getIntegerType(std::max(getWidth(), 32U)));
 }
 
 Expr Keys::isAmbiguous(Expr key) const {
   if (!isFloat(type))
     return Expr::boolean(key.getBuilder(), false);
-  Expr bits = getOrderedBits(key);
-  return eq(bits, -1) | eq(bits, getLowest(bits));
+  Expr bits = narrow(key);
+  return eq(bits, descend ? 0 : -1) | eq(bits, getLowest(bits));
 }
 
 Expr Keys::decode(Expr key) const {
-  Expr bits = getOrderedBits(key);
+  Expr bits = narrow(key) ^ (descend ? -1 : 0);
   if (isFloat(type))
     return flipFloat(bits, bits ^ -1).as(stored);
   return isSigned(type) ? bits ^ getLowest(bits) : bits;

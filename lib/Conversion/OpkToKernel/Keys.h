@@ -23,8 +23,9 @@ public:
   Expr decode(Expr key) const;
 
 private:
-  /// The key without its leading zeros, as it would be if keys ascended.
-  Expr getOrderedBits(Expr key) const;
+  Expr narrow(Expr key) const {
+    return key.to(key.getBuilder().getIntegerType(getWidth()));
+  }
 
   Type stored;
   types::ElementType type;

@@ -11,6 +11,7 @@ def LowerWarpReducePass : Opk_FunctionPass<"opk-lower-warp-reduce"> {
     Lanes merge by shuffles, warps through shared memory, and the blocks of a cluster by
     asynchronous stores into each other's shared memory.
   }];
+  let options = [Opk_ChipOption];
 }
 
 def LowerFp8Pass : Opk_FunctionPass<"opk-lower-fp8"> {

@@ -28,7 +28,7 @@ constexpr int64_t maxPairwiseRow = 16;
 constexpr int64_t minKeptItems = 2, maxKeptItems = 16;
 inline int64_t maxKeptList = get("KEPTLIST", 2048);
 /// The most items that it loads at a time.
-inline int64_t keptBatch = get("KEPTBATCH", 8);
+inline int64_t keptBatch = get("KEPTBATCH", 32);
 /// The threads that keep a GPU busy so, and the fewest whose loads fill half a
 /// sector.
 inline int64_t keepingThreads = get("KEEPT", 1 << 17),
@@ -73,7 +73,7 @@ inline int64_t smallRadixSort = get("SMALLRADIX", 1 << 19);
 /// The blocks on an SM of the launch that counts its digits.
 inline int64_t countingBlocks = get("CB", 4);
 /// The earlier tiles that it asks for their counts at a time.
-inline int64_t lookBackBatch = get("LB", 4);
+inline int64_t lookBackBatch = get("LB", 3);
 
 // Scatters.
 
@@ -84,6 +84,10 @@ constexpr int64_t runGroupBits = 5;
 inline int64_t runColumns = get("RCOL", 8), runLanes = get("RLANES", 16);
 /// The loads that it has in flight, and the most entries that those are of.
 inline int64_t runLoads = get("RLOADS", 32), maxRunBatch = get("RBATCH", 4);
+/// With more threads than these, each takes several entries, since few entries
+/// end a run.
+inline int64_t manyRunThreads = get("RMANY", 1 << 20),
+               runSpan = get("RSPAN", 8);
 inline int64_t runBlock = get("RBLOCK", 128), runOccupancy = get("ROCC", 8);
 
 // Sampling.

@@ -2,7 +2,10 @@
 
 #include "Lists.h"
 
+#include "opk/Support/Builders.h"
 #include "opk/Support/Words.h"
+
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::opk;
@@ -31,6 +34,9 @@ Items Items::inWords(KernelBuilder &k, const Lists &lists) {
 }
 
 Expr Items::make(Expr key, Expr position) const {
+  // LLVM would turn a shift and an `or` into wide additions.
+  if (positionWidth == 32 && type.isInteger(64))
+    return key.make<LLVM::BitcastOp>(type, pack(b, {position, key}));
   return (key.toUnsigned(type) << positionWidth) | position.toUnsigned(type);
 }
 
@@ -64,9 +70,14 @@ Expr Items::take(Expr x, Expr y, Expr takesLater) const {
   return select(precedes(y, x) ^ takesLater, y, x);
 }
 
-Expr Items::getOther(Expr x, Expr y, Expr one) const {
+/// Short items add exactly as denormal f64, which spares the busier integer
+/// unit.
+Expr Items::getLater(Expr x, Expr y, Expr earlier) const {
+  constexpr unsigned denormalWidth = 52;
+  if (!type.isInteger(64) || getWidth() > denormalWidth || !hasFastF64)
+    return take(x, y, Expr::boolean(b, true));
   Type f64 = b.getF64Type();
-  return (x.as(f64) + y.as(f64) - one.as(f64)).as(type);
+  return (x.as(f64) + y.as(f64) - earlier.as(f64)).as(type);
 }
 
 Expr Items::load(ArrayRef<Expr> list, Expr position, Expr exists) const {

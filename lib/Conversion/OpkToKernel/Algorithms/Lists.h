@@ -70,11 +70,8 @@ public:
   Expr precedes(Expr x, Expr y) const;
   /// The earlier of two items, or the later where `takesLater`.
   Expr take(Expr x, Expr y, Expr takesLater) const;
-  /// The other of two items than `one`.
-  Expr getOther(Expr x, Expr y, Expr one) const;
-  bool addsExactly() const {
-    return hasFastF64 && type.isInteger(64) && getWidth() <= 52;
-  }
+  /// The later of two items, given the `earlier`.
+  Expr getLater(Expr x, Expr y, Expr earlier) const;
   Expr getEarlier(Expr x, Expr y) const {
     return take(x, y, Expr::boolean(b, false));
   }

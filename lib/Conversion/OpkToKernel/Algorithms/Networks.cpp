@@ -20,11 +20,8 @@ using State = Threads::State;
 //===----------------------------------------------------------------------===//
 
 static void order(const Items &items, Expr &x, Expr &y) {
-  static int turn = 0;
   Expr earlier = items.getEarlier(x, y);
-  y = items.addsExactly() && ++turn % 4 < tuning::get("DADD", 2)
-          ? items.getOther(x, y, earlier)
-          : items.take(x, y, Expr::boolean(x.getBuilder(), true));
+  y = items.getLater(x, y, earlier);
   x = earlier;
 }
 
@@ -194,11 +191,11 @@ void mlir::opk::selectByNetwork(KernelBuilder &k, const Lists &lists,
   // as it takes to fill the GPU.
   Expr n = lists.length, count = k.product(lists.batch);
   Expr width = powerOfTwoCeil(
-      min(ceilDiv(n, kept), clamp(tuning::keepingThreads / max(count, 1),
-                                  tuning::minKeepingLanes, warpSize)));
+      clamp(min(ceilDiv(n, kept), tuning::keepingThreads / max(count, 1)),
+            tuning::minKeepingLanes, warpSize));
   int64_t batch = std::max(std::min(powerOfTwoCeil(ceilDiv(n, width))
                                         .getConstant()
-                                        .value_or(tuning::keptBatch),
+                                        .value_or(tuning::keptBatch / 4),
                                     tuning::keptBatch),
                            kept);
   Groups g(k, "network", lists, width, warpSize);
@@ -218,23 +215,11 @@ void mlir::opk::selectByNetwork(KernelBuilder &k, const Lists &lists,
     }
     return best;
   };
-  // The next batch loads while this one is sorted.
-  State first = loadBatch(t.word(0)), best;
-  if ((n <= step).isTrue()) {
-    best = takeBatch({}, first);
-  } else {
-    State state = loadBatch(t.word(step));
-    state.append(takeBatch({}, first));
-    state = t.loop(t.word(2 * step), t.word(n), t.word(step), state,
-                   [&](Expr start, ArrayRef<Expr> before) {
-                     State after = loadBatch(start);
-                     after.append(takeBatch(State(before.drop_front(batch)),
-                                            before.take_front(batch)));
-                     return after;
-                   });
-    best = takeBatch(State(ArrayRef(state).drop_front(batch)),
-                     ArrayRef(state).take_front(batch));
-  }
+  State best = t.loop(t.word(step), t.word(n), t.word(step),
+                      takeBatch({}, loadBatch(t.word(0))),
+                      [&](Expr first, ArrayRef<Expr> before) {
+                        return takeBatch(State(before), loadBatch(first));
+                      });
   best = t.loop(t.word(0), t.word(ceilLog2(width)), t.word(1), best,
                 [&](Expr level, ArrayRef<Expr> own) {
                   return keepFirst(
@@ -242,11 +227,14 @@ void mlir::opk::selectByNetwork(KernelBuilder &k, const Lists &lists,
                       t.shuffle(own, 1 << level, gpu::ShuffleMode::XOR));
                 });
 
-  // Each lane has them all.
-  t.loop(g.lane, t.word(lists.wanted), g.lanes, [&](Expr rank) {
-    Expr item = best.front();
-    for (int64_t i : llvm::seq<int64_t>(1, kept))
-      item = select(eq(rank, i), best[i], item);
-    items.store(g.list, rank, item, g.hasList);
-  });
+  // Each lane has them all, and stores those of every few ranks.
+  int64_t turn =
+      std::min(width.getConstant().value_or(tuning::minKeepingLanes), kept);
+  for (int64_t first = 0; first < kept; first += turn) {
+    Expr item = best[first], rank = g.lane + first;
+    for (int64_t i : llvm::seq<int64_t>(1, turn))
+      item = select(eq(g.lane, i), best[first + i], item);
+    items.store(g.list, rank, item,
+                g.hasList & (g.lane < turn) & (rank < t.word(lists.wanted)));
+  }
 }

@@ -72,8 +72,8 @@ private:
     State positions, exist;
   };
   Tile getTile(Threads &t, Expr listNumber, Expr number);
-  /// The half of the temporaries that `pass` writes, from the tile's list on.
-  Records getHalf(Expr pass, const Tile &tile);
+  /// The half of the temporaries that `pass` writes, from a list on.
+  Records getHalf(Expr pass, Expr listNumber);
   Expr getDigit(Expr pass, Expr key) {
     return shiftRightUnsigned(key, (pass * digitBits).to(key.getType()))
                .to(word) &
@@ -124,8 +124,8 @@ RadixSort::Tile RadixSort::getTile(Threads &t, Expr listNumber, Expr number) {
   return tile;
 }
 
-Records RadixSort::getHalf(Expr pass, const Tile &tile) {
-  Expr first = ((pass & 1) * listCount + tile.listNumber) * lists.length;
+Records RadixSort::getHalf(Expr pass, Expr listNumber) {
+  Expr first = ((pass & 1) * listCount + listNumber) * lists.length;
   return {Array(b, keys).from(first),
           isWide ? std::optional(Array(b, positions).from(first))
                  : std::nullopt};
@@ -228,16 +228,30 @@ void RadixSort::distribute(const Pass &pass) {
   // only for those that are running.
   Expr listNumber = listCount.is(1) ? k.constant(0) : t.task / tiles,
        zero = t.word(0);
-  Expr number = t.word(t.task - listNumber * tiles);
-  if (!tuning::get("NOTICKET", 0)) {
-    buildWhen(eq(t.thread, 0), [&] {
-      shifts.set(zero,
-                 getTotals(k.constant(0), listCount)
-                     .fetchAdd(listNumber * passes + pass.number, t.word(1)));
-    });
-    t.barrier();
-    number = shifts(zero);
+  Expr start = t.word(t.task - listNumber * tiles) * tileSize;
+  // Each pass starts with the lists that the one before it has left in the
+  // cache.
+  if (tuning::get("REV", 1))
+    listNumber =
+        select(eq(pass.number & 1, 0), listCount - 1 - listNumber, listNumber);
+  Expr ticket = t.updateIf(eq(t.thread, 0), zero, [&] {
+                   return State{getTotals(k.constant(0), listCount)
+                                    .fetchAdd(listNumber * passes + pass.number,
+                                              t.word(1))};
+                 }).front();
+  // Meanwhile it fetches a tile that some block is about to take.
+  constexpr int64_t recordsPerLine = lineBytes / 8;
+  for (int64_t i = 0; i < tileSize && !pass.isFirst && tuning::get("PF", 1);
+       i += blockSize * recordsPerLine) {
+    Expr offset = t.thread * recordsPerLine + i;
+    getHalf(pass.number - 1, listNumber)
+        .keys.prefetch(start + offset,
+                       (offset < tileSize) &
+                           (start + offset < t.word(lists.length)));
   }
+  shifts.set(zero, ticket, eq(t.thread, 0));
+  t.barrier();
+  Expr number = shifts(zero);
   Tile tile = getTile(t, listNumber, number);
   State own, origins = tile.positions;
   for (auto [origin, exists] : llvm::zip_equal(origins, tile.exist)) {
@@ -245,7 +259,8 @@ void RadixSort::distribute(const Pass &pass) {
     if (pass.isFirst)
       key = lists.load(tile.list, origin, exists);
     else
-      std::tie(key, origin) = getHalf(pass.number - 1, tile)(origin, exists);
+      std::tie(key, origin) =
+          getHalf(pass.number - 1, listNumber)(origin, exists);
     own.push_back(select(exists, key, -1));
   }
   Expr hasDigit = blockSize == bins ? k.boolean(true) : t.thread < bins;
@@ -272,23 +287,17 @@ void RadixSort::distribute(const Pass &pass) {
   for (int64_t warp : llvm::seq(warps))
     ofDigit.set(t.word(warp * bins),
                 starts[0] + inTile[warp] - (t.thread << tagShift), hasDigit);
-  auto findShift = [&] {
-    buildWhen(hasDigit, [&] {
-      Expr earlier = lookBack(t, statuses, tile.number);
-      statuses.post(tile.number * bins, (earlier + inTile.back()) | isThrough);
-      shifts.set(t.thread, starts[1] + earlier - starts[0]);
-    });
-  };
   t.barrier();
-  if (tuning::get("EARLY", 0))
-    findShift();
 
   for (Expr &rank : ranks)
     rank = rank + ofWarp(shiftRightUnsigned(rank, tagShift));
   for (auto [rank, key, origin] : llvm::zip_equal(ranks, own, origins))
     sorted.set(rank, key, origin);
-  if (!tuning::get("EARLY", 0))
-    findShift();
+  buildWhen(hasDigit, [&] {
+    Expr earlier = lookBack(t, statuses, tile.number);
+    statuses.post(tile.number * bins, (earlier + inTile.back()) | isThrough);
+    shifts.set(t.thread, starts[1] + earlier - starts[0]);
+  });
   t.barrier();
 
   for (int64_t i : llvm::seq(perThread)) {
@@ -302,7 +311,7 @@ void RadixSort::distribute(const Pass &pass) {
     if (pass.isLast)
       lists.store(tile.list, rank, key, origin, isWanted);
     else
-      getHalf(pass.number, tile).set(rank, key, origin, isWanted);
+      getHalf(pass.number, listNumber).set(rank, key, origin, isWanted);
   }
 }
 

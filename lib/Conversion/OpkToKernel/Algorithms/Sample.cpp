@@ -40,6 +40,8 @@ using State = Threads::State;
 /// sum, and is never kept.
 constexpr int64_t bins = 4096, binsPerOctave = 32,
                   guessedBin = bins - 44 * binsPerOctave;
+/// A bin's width, and the share of it that covers any rounding.
+constexpr double binWidth = std::numbers::ln2 / binsPerOctave, doubt = 0.01;
 /// The bins from the largest logit on that are searched for the bracket.
 constexpr int64_t searchedBins = 2048;
 /// An f32 this large has no fraction, so adding it rounds to a bin.
@@ -61,10 +63,9 @@ struct Limits {
   Expr count, share;
 };
 
-/// The first and the last bin that may hold the threshold, and the tokens
-/// before them.
+/// The least and the greatest gap that the threshold may have.
 struct Bracket {
-  Expr first, last, countAbove;
+  Expr first, last;
 };
 
 class Sampler {
@@ -77,17 +78,13 @@ private:
                                      ArrayRef<Expr> logits, Expr first)>;
   Expr load(Expr token, Expr exists);
   State load(Expr first, Expr end, int64_t count, int64_t step);
+  State loadBatch(Expr first);
   /// Goes over the warp's tokens, which its lanes take in turn.
   State forEachBatch(ArrayRef<Expr> state, Visitor visit, Expr skipped);
   Array inBlock(const Array &array, Expr block) {
     return t.blocks.is(1) ? array : array.inBlock(min(block, t.blocks - 1));
   }
-  Expr mergeInBlock(Expr x, Expr identity, Expr (*combine)(Expr, Expr)) {
-    return t
-        .merge(x, identity, /*inWarp=*/false,
-               [&](ArrayRef<Expr> v) { return State{combine(v[0], v[1])}; })
-        .front();
-  }
+  Expr findLargestInWarp(Expr x);
   State findLeast(ArrayRef<Expr> values);
 
   /// How far a logit is below the largest, and its weight.
@@ -96,8 +93,7 @@ private:
   /// Counted from `firstBin`, and not yet brought into range.
   Expr getBin(Expr logit) {
     Expr gap = (guess - logit).to(f32);
-    return gap.make<math::FmaOp>(gap,
-                                 gap.like(binsPerOctave * std::numbers::log2e),
+    return gap.make<math::FmaOp>(gap, gap.like(1 / binWidth),
                                  gap.like(firstBin + guessedBin));
   }
 
@@ -112,8 +108,10 @@ private:
       function_ref<State(ArrayRef<Expr>, Expr key, Expr token, Expr exists)>
           visit);
   State narrow(ArrayRef<Expr> search, Expr scale, Expr wanted);
-  std::pair<Expr, Expr> findThreshold(Expr above, Expr total);
-  State pick(Expr weight, function_ref<Expr(Expr)> getTarget);
+  std::pair<Expr, Expr> findThreshold(Expr total, Expr above, Expr countAbove);
+  State pick(ArrayRef<Expr> weights, function_ref<Expr(Expr)> getTarget);
+  State loadForWarps(const Array &array);
+  State pickWarp(Expr uniform);
   void draw(Expr uniform);
 
   SampleOp op;
@@ -130,11 +128,13 @@ private:
   Limits limits;
   Expr guess, largest;
   Bracket bracket;
+  /// The greatest gap that is kept.
+  Expr threshold;
   Array counters;
   /// What the first block is told: each warp's sums, each block's number of
   /// candidates, and their gaps and tokens, which the blocks' slots hold in
   /// turn.
-  Array warpTotals, warpsAbove, found, gaps, candidates;
+  Array warpTotals, warpsAbove, warpCounts, found, gaps, candidates;
   Expr slotBits;
   bool isFirstVisit = true;
 };
@@ -159,7 +159,7 @@ Sampler::Sampler(SampleOp op, KernelBuilder &k, int64_t blockSize, Expr blocks)
                           tuning::samplingBatch * wordBytes /
                               plan::getElementBytes(getComputeType(
                                   getElementTypeOrSelf(op.getLogits()))));
-  room = std::min(most, tuning::samplingCandidates);
+  room = std::min(most, tuning::samplingCandidates * (blocks.is(1) ? 1 : 2));
   span = t.word(roundUp(
       ceilDiv(max(length, 1), blocks * (blockSize / warpSize)), warpSize));
 }
@@ -176,30 +176,46 @@ Expr Sampler::load(Expr token, Expr exists) {
 
 State Sampler::load(Expr first, Expr end, int64_t count, int64_t step) {
   Expr left = min(end, tokens) - first;
-  auto loadAll = [&](bool areWhole) {
-    return llvm::map_to_vector<6>(llvm::seq(count), [&](int64_t i) {
-      return load(addExactly(first, t.word(i * step)),
-                  areWhole ? k.boolean(true) : left > i * step)
+  return llvm::map_to_vector<6>(llvm::seq(count), [&](int64_t i) {
+    return load(addExactly(first, t.word(i * step)), left > i * step);
+  });
+}
+
+/// Most batches are whole, and need no test for each token.
+State Sampler::loadBatch(Expr first) {
+  Expr end = min((warp + 1) * span, tokens);
+  auto loadWhole = [&] {
+    return llvm::map_to_vector<6>(llvm::seq(perThread), [&](int64_t i) {
+      return load(addExactly(first, t.word(i * warpSize)), k.boolean(true))
           .get();
     });
   };
-  if (tuning::get("WHOLE", 0))
-    return toExprs(b,
-                   buildIf(
-                       left > (count - 1) * step, [&] { return loadAll(true); },
-                       [&] { return loadAll(false); }));
-  return toExprs(b, loadAll(false));
+  return toExprs(
+      b, buildIf(first - t.lane + perThread * warpSize <= end, loadWhole, [&] {
+        return toValues(load(first, end, perThread, warpSize));
+      }));
 }
 
 State Sampler::forEachBatch(ArrayRef<Expr> state, Visitor visit, Expr skipped) {
-  Expr start = warp * span;
   return t.loop(skipped, span, t.word(perThread * warpSize), state,
                 [&](Expr done, ArrayRef<Expr> before) {
-                  Expr first = start + done + t.lane;
-                  return visit(before,
-                               load(first, start + span, perThread, warpSize),
-                               first);
+                  Expr first = warp * span + done + t.lane;
+                  return visit(before, loadBatch(first), first);
                 });
+}
+
+/// NaN wins. Integers in the same order take one instruction.
+Expr Sampler::findLargestInWarp(Expr x) {
+  auto flip = [](Expr bits) {
+    return bits ^
+           ((bits >> (getBitWidth(bits.getType()) - 1)) & getHighest(bits));
+  };
+  Expr key = flip(getBits(x));
+  key = t.merge(select(isNan(x), getHighest(key), key), getLowest(key),
+                /*inWarp=*/true,
+                [](ArrayRef<Expr> v) { return State{max(v[0], v[1])}; })
+            .front();
+  return flip(key).as(x.getType());
 }
 
 /// The least of each of some i32 in the block.
@@ -242,18 +258,15 @@ void Sampler::countInBins(ArrayRef<Expr> logits) {
 
 /// Sets `largest`, where NaN wins, and fills the bins.
 void Sampler::findLargest() {
-  Expr spot = t.word(t.thread.to(b.getIndexType()) *
-                     tokens.to(b.getIndexType()) / blockSize);
   if (hasLimits)
-    guess = load(spot, tokens > 0);
-  State first =
-      load(warp * span + t.lane, (warp + 1) * span, perThread, warpSize);
+    guess = load(t.lane * (tokens / warpSize), tokens > 0);
+  State first = loadBatch(warp * span + t.lane);
   Expr lowest = getLowest(first.front());
   if (hasLimits) {
     t.clear(counters, guessedBin + searchedBins);
     found.set(t.word(maxClusterBlocks), t.word(0), eq(t.thread, 0));
-    guess = mergeInBlock(guess, lowest, greater);
     t.barrier();
+    guess = findLargestInWarp(guess);
   }
   auto take = [&](ArrayRef<Expr> before, ArrayRef<Expr> logits, Expr) {
     if (hasLimits)
@@ -261,13 +274,7 @@ void Sampler::findLargest() {
     return State{
         std::accumulate(logits.begin(), logits.end(), before[0], greater)};
   };
-  auto mergeInWarp = [&](Expr x) {
-    return t
-        .merge(x, lowest, /*inWarp=*/true,
-               [](ArrayRef<Expr> v) { return State{max(v[0], v[1])}; })
-        .front();
-  };
-  Expr own = mergeInWarp(
+  Expr own = findLargestInWarp(
       forEachBatch(take(lowest, first, {}), take, t.word(perThread * warpSize))
           .front());
 
@@ -279,7 +286,7 @@ void Sampler::findLargest() {
   own = lowest;
   for (int64_t i = 0; i < maxWarps; i += warpSize)
     own = max(own, tops(min(t.lane + i, warps - 1)));
-  largest = mergeInWarp(own);
+  largest = findLargestInWarp(own);
 }
 
 Bracket Sampler::findBracket() {
@@ -304,43 +311,53 @@ Bracket Sampler::findBracket() {
   Expr start = getBits(getBin(largest)) & (bins - vector),
        own = start + t.thread * share;
   State counts(share, t.word(0));
-  for (int64_t block : llvm::seq(maxBlocks))
-    for (int64_t i = 0; i < share; i += vector)
-      for (auto [count, more] :
-           llvm::zip_first(inBlock(counters, t.word(block))
-                               .getSeveral(own + i, vector, t.blocks > block),
-                           MutableArrayRef(counts).drop_front(i)))
-        more = more + count;
+  // The loads of a few blocks overlap.
+  constexpr int64_t together = 4;
+  for (int64_t first = 0; first < maxBlocks; first += together) {
+    counts = t.updateIf(
+        first == 0 ? k.boolean(true) : t.blocks > first, counts, [&] {
+          State sums = counts;
+          for (int64_t block :
+               llvm::seq(first, std::min(first + together, maxBlocks)))
+            for (int64_t i = 0; i < share; i += vector)
+              for (auto [count, sum] :
+                   llvm::zip_first(inBlock(counters, t.word(block))
+                                       .getSeveral(own + i, vector),
+                                   MutableArrayRef(sums).drop_front(i)))
+                sum = sum + select(t.blocks > block, count, 0);
+          return sums;
+        });
+  }
   State weights;
+  Expr heaviest = weigh((t.thread * share).to(f32) * binWidth);
   for (auto [i, count] : llvm::enumerate(counts)) {
     count = select(own + i < bins - 1, count, 0);
     weights.push_back(count.to(f32) *
-                      weigh((t.thread * share + i).to(f32) *
-                            (std::numbers::ln2 / binsPerOctave)));
+                      (heaviest * std::exp(-double(i) * binWidth)));
   }
 
   // The odds of the tokens so far, against the rest, are known to a bin's
   // width.
   auto [sums, totals] =
       t.sumBefore({addUp(counts), addUp(weights)}, /*inWarp=*/false);
-  double doubt = std::exp2(1.01 / binsPerOctave);
-  Expr none = getHighest(own), last = min(start + searchedBins, bins - 1) - 1;
-  State least{none, none, totals[0]};
+  Expr last = min(start + searchedBins, bins - 1) - 1;
+  State least{last, last};
   for (auto [i, count, weight] : llvm::enumerate(counts, weights)) {
-    Expr before = sums[0];
     sums = {sums[0] + count, sums[1] + weight};
-    auto reaches = [&](double factor) {
-      Expr isHeavy = sums[1] * (1 - limits.share) * factor >=
-                     max(totals[1] - sums[1], 0) * limits.share;
-      return (count > 0) & ((sums[0] >= limits.count) | isHeavy);
-    };
-    least = {min(least[0], select(reaches(doubt), own + i, none)),
-             min(least[1], select(reaches(1 / doubt), own + i, none)),
-             min(least[2], select(reaches(doubt), before, none))};
+    for (auto [bin, sign] : llvm::zip_equal(least, std::array{1, -1})) {
+      Expr odds = (1 - limits.share) * std::exp(sign * (1 + doubt) * binWidth);
+      Expr isHeavy =
+          sums[1] * odds >= max(totals[1] - sums[1], 0) * limits.share;
+      bin = select((count > 0) & ((sums[0] >= limits.count) | isHeavy),
+                   min(bin, own + i), bin);
+    }
   }
   least = findLeast(least);
-  return {min(least[0], last + 1).to(f32) + firstBin,
-          min(least[1], last).to(f32) + firstBin, least[2]};
+  auto getEdge = [&](Expr bin, int sign) {
+    return ((bin - guessedBin).to(f32) + sign * (0.5 + doubt)) * binWidth +
+           getGap(guess);
+  };
+  return {getEdge(least[0], -1), getEdge(least[1], 1)};
 }
 
 //===----------------------------------------------------------------------===//
@@ -351,27 +368,28 @@ void Sampler::sumAbove() {
   Expr zero = Expr::constant(b, f64, 0), leader = t.word(0),
        next = t.word(maxClusterBlocks);
   State sums = forEachBatch(
-      {zero, zero},
+      {zero, zero, t.word(0)},
       [&](ArrayRef<Expr> before, ArrayRef<Expr> logits, Expr first) {
         Expr total = Expr::constant(b, f32, 0), above = total,
-             flags = t.word(0);
+             flags = t.word(0), count = before[2];
         for (auto [i, logit] : llvm::enumerate(logits)) {
-          Expr weight = weigh(getGap(logit));
+          Expr gap = getGap(logit), weight = weigh(gap);
           total = total + weight;
           if (!hasLimits)
             continue;
-          Expr bin = getBin(logit), isAbove = bin < bracket.first;
+          Expr isAbove = gap < bracket.first;
+          count = select(isAbove, count + 1, count);
           above = select(isAbove, above + weight, above);
           flags =
-              select(!isAbove & (bin <= bracket.last), flags | (1 << i), flags);
+              select(!isAbove & (gap <= bracket.last), flags | (1 << i), flags);
         }
         // Candidates are few, so loading one again is cheaper than a test for
         // each register.
         if (hasLimits) {
           buildWhen(ne(flags, 0), [&] {
-            Expr count = countOnes(flags), slot = found.fetchAdd(next, count);
+            Expr slots = countOnes(flags), slot = found.fetchAdd(next, slots);
             t.fold(slot,
-                   select(slot + count <= room >> slotBits, slot + count, 0),
+                   select(slot + slots <= room >> slotBits, slot + slots, 0),
                    t.word(1), flags, [&](Expr i, Expr left) {
                      inBlock(candidates, leader)
                          .set((i << slotBits) + t.block,
@@ -381,12 +399,14 @@ void Sampler::sumAbove() {
           });
         }
         return State{before[0] + total.to(f64),
-                     before[1] + (hasLimits ? above : total).to(f64)};
+                     before[1] + (hasLimits ? above : total).to(f64),
+                     op.getTopK() ? count : before[2]};
       },
       t.word(0));
-  sums = t.sumEachInWarp({sums[0].to(f32), sums[1].to(f32)});
-  inBlock(warpTotals, leader).set(warp, sums[0], eq(t.lane, 0));
-  inBlock(warpsAbove, leader).set(warp, sums[1], eq(t.lane, 0));
+  sums = t.sumEachInWarp({sums[0].to(f32), sums[1].to(f32), sums[2]});
+  for (auto [array, sum] :
+       llvm::zip_equal(std::array{warpTotals, warpsAbove, warpCounts}, sums))
+    inBlock(array, leader).set(warp, sum, eq(t.lane, 0));
   if (hasLimits) {
     t.barrier();
     inBlock(found, leader).set(t.block, found(next), eq(t.thread, 0));
@@ -428,10 +448,10 @@ State Sampler::forEachCandidate(
                   State next(before);
                   for (auto [i, logit] :
                        llvm::enumerate(load(first, tokens, batch, blockSize))) {
-                    Expr bin = getBin(logit);
-                    next = visit(
-                        next, getBits(getGap(logit)), first + i * blockSize,
-                        (bin >= bracket.first) & (bin <= bracket.last));
+                    Expr gap = getGap(logit);
+                    next =
+                        visit(next, getBits(gap), first + i * blockSize,
+                              (gap >= bracket.first) & (gap <= bracket.last));
                   }
                   return next;
                 });
@@ -494,8 +514,9 @@ State Sampler::narrow(ArrayRef<Expr> search, Expr scale, Expr wanted) {
 }
 
 /// Gives the last key that is kept, and no less than the weight of the
-/// candidates that are. `above` and `total` are the whole row's.
-std::pair<Expr, Expr> Sampler::findThreshold(Expr above, Expr total) {
+/// candidates that are. The arguments are the whole row's sums.
+std::pair<Expr, Expr> Sampler::findThreshold(Expr total, Expr above,
+                                             Expr countAbove) {
   Expr scale = units * approx::reciprocal(total), none = getHighest(tokens),
        zero = t.word(0);
   Expr wanted =
@@ -510,43 +531,56 @@ std::pair<Expr, Expr> Sampler::findThreshold(Expr above, Expr total) {
     return State{ends[0], -ends[1]};
   };
   State search = findEnds(zero, none);
-  search.append({bracket.countAbove, zero, addUp(getFound())});
+  search.append({countAbove, zero, addUp(getFound())});
   search =
       t.loop(zero, t.word(llvm::divideCeil(32, digitBits)), t.word(1), search,
              [&](Expr, ArrayRef<Expr> known) {
                return t.updateIf((known[0] < known[1]) & (known[4] > 1), known,
                                  [&] { return narrow(known, scale, wanted); });
              });
-  return {search[1], minNum(total, (search[2] + search[4]).to(f32))};
+  return {search[1],
+          minNum(total, (search[2] - countAbove + search[4]).to(f32))};
 }
 
-/// Of the threads' weights, the last that is not 0 and starts by the target.
-/// Gives the thread, and how far into its weight the target is.
-State Sampler::pick(Expr weight, function_ref<Expr(Expr)> getTarget) {
-  auto [before, total] = t.sumBefore(weight, /*inWarp=*/false);
-  Expr rest = getTarget(total[0]) - before[0], none = t.word(-1);
-  return t.merge({select((weight > 0) & (rest >= 0), t.thread, none), rest},
-                 {none, rest.like(0)}, /*inWarp=*/false, [](ArrayRef<Expr> v) {
-                   return State{max(v[0], v[2]),
-                                select(v[0] > v[2], v[1], v[3])};
-                 });
+/// Of a warp's `weights`, of which each lane has adjacent ones, the last that
+/// is not 0 and starts by the target. Gives its number, and how far into it the
+/// target is.
+State Sampler::pick(ArrayRef<Expr> weights,
+                    function_ref<Expr(Expr)> getTarget) {
+  auto [before, total] = t.sumBefore(addUp(weights), /*inWarp=*/true);
+  Expr rest = getTarget(total[0]) - before[0];
+  State last{t.word(-1), rest};
+  for (auto [i, weight] : llvm::enumerate(weights)) {
+    Expr isReached = (weight > 0) & (rest >= 0);
+    last = {select(isReached, t.lane * weights.size() + i, last[0]),
+            select(isReached, rest, last[1])};
+    rest = rest - weight;
+  }
+  return t.shuffle(last,
+                   warpSize - 1 - countLeadingZeros(t.ballot(last[0] >= 0)),
+                   gpu::ShuffleMode::IDX);
 }
 
-/// Picks a warp of the second reading, a thread's adjacent tokens among that
-/// one's, and one of those.
-void Sampler::draw(Expr uniform) {
-  Expr hasWarp = t.thread < warps, weight = warpsAbove(t.thread, hasWarp),
-       lastKey;
+/// Gives a lane the elements for some adjacent warps of the row.
+State Sampler::loadForWarps(const Array &array) {
+  int64_t share = llvm::divideCeilSigned(maxWarps, warpSize);
+  return llvm::map_to_vector<6>(llvm::seq(share), [&](int64_t i) {
+    return array(t.lane * share + i, t.lane * share + i < warps);
+  });
+}
+
+/// Sets the threshold, and picks a warp of the second reading.
+State Sampler::pickWarp(Expr uniform) {
+  State weights = loadForWarps(warpsAbove);
   if (hasLimits) {
-    State sums{weight.like(0), weight.like(0)};
-    for (int64_t i = 0; i < maxWarps; i += warpSize)
-      sums = {sums[0] + warpsAbove(t.lane + i, t.lane + i < warps),
-              sums[1] + warpTotals(t.lane + i, t.lane + i < warps)};
-    sums = t.sumEachInWarp(sums);
+    State sums =
+        t.sumEachInWarp({addUp(loadForWarps(warpTotals)), addUp(weights),
+                         addUp(loadForWarps(warpCounts))});
     Array kept = t.share(i32, maxWarps);
-    kept.set(t.thread, t.word(0), hasWarp);
-    Expr most;
-    std::tie(lastKey, most) = findThreshold(sums[0], sums[1]);
+    kept.set(t.thread, t.word(0), t.thread < warps);
+    auto [lastKey, most] = findThreshold(sums[0], sums[1], sums[2]);
+    // With no candidate, the key is negative.
+    threshold = select(lastKey < 0, bracket.last, lastKey.as(f32));
     Expr scale = units * approx::reciprocal(most);
     forEachCandidate({},
                      [&](ArrayRef<Expr>, Expr key, Expr token, Expr exists) {
@@ -555,44 +589,47 @@ void Sampler::draw(Expr uniform) {
                        return State();
                      });
     t.barrier();
-    weight = kept(t.thread, hasWarp).to(f32) * (most * (1 / units)) + weight;
+    for (auto [weight, more] : llvm::zip_equal(weights, loadForWarps(kept)))
+      weight = more.to(f32) * (most * (1 / units)) + weight;
   }
-  State chosen =
-      pick(weight, [&](Expr total) { return maxNum(uniform, 0) * total; });
+  return pick(weights, [&](Expr total) { return maxNum(uniform, 0) * total; });
+}
 
+/// The threads share out the tokens of the warp that is picked. One of their
+/// warps is picked in turn, and then a lane, and one of its tokens.
+void Sampler::draw(Expr uniform) {
+  State chosen = pickWarp(uniform);
   Expr share = ceilDiv(span, blockSize),
        start = chosen[0] * span + t.thread * share,
        end = min(start + share, (chosen[0] + 1) * span);
-  int64_t batch = std::min(perThread, tuning::samplingBatch / 2);
   auto forEachOwn = [&](ArrayRef<Expr> state, Visitor visit) {
-    return t.loop(start, end, t.word(batch), state,
+    return t.loop(start, end, t.word(tuning::fewItems), state,
                   [&](Expr first, ArrayRef<Expr> before) {
-                    return visit(before,
-                                 llvm::map_to_vector(
-                                     load(first, end, batch, 1),
-                                     [&](Expr logit) {
-                                       Expr gap = getGap(logit);
-                                       if (!hasLimits)
-                                         return weigh(gap);
-                                       Expr bin = getBin(logit);
-                                       return select(
-                                           (bin < bracket.first) |
-                                               ((bin <= bracket.last) &
-                                                (getBits(gap) <= lastKey)),
-                                           weigh(gap), 0);
-                                     }),
-                                 first);
+                    State weights = load(first, end, tuning::fewItems, 1);
+                    for (Expr &weight : weights) {
+                      Expr gap = getGap(weight);
+                      weight = hasLimits
+                                   ? select(gap <= threshold, weigh(gap), 0)
+                                   : weigh(gap);
+                    }
+                    return visit(before, weights, first);
                   });
   };
-  Expr own =
-      forEachOwn(Expr::constant(b, f64, 0), [&](ArrayRef<Expr> sum,
-                                                ArrayRef<Expr> weights, Expr) {
-        return State{sum[0] + addUp(weights).to(f64)};
-      }).front();
-  State thread = pick(own.to(f32), [&](Expr) { return chosen[1]; });
-  buildWhen(eq(t.thread, thread[0]), [&] {
+  Expr own = forEachOwn(Expr::constant(b, f64, 0),
+                        [&](ArrayRef<Expr> sum, ArrayRef<Expr> weights, Expr) {
+                          return State{sum[0] + addUp(weights).to(f64)};
+                        })
+                 .front()
+                 .to(f32);
+  Array sums = t.share(f32, blockSize / warpSize);
+  sums.set(t.warp, t.sumInWarp(own), eq(t.lane, 0));
+  t.barrier();
+  State ofWarps =
+      pick(sums(t.lane, t.lane < t.warps), [&](Expr) { return chosen[1]; });
+  buildWhen(eq(t.warp, ofWarps[0]), [&] {
+    State ofLanes = pick(own, [&](Expr) { return ofWarps[1]; });
     State last = forEachOwn(
-        {thread[1].to(f64), start},
+        {ofLanes[1].to(f64), start},
         [&](ArrayRef<Expr> before, ArrayRef<Expr> weights, Expr first) {
           State s(before);
           for (auto [i, next] : llvm::enumerate(weights))
@@ -600,7 +637,7 @@ void Sampler::draw(Expr uniform) {
                  select((next > 0) & (s[0] >= 0), first + i, s[1])};
           return s;
         });
-    k.store(op.getTokens(), row, last[1]);
+    k.store(op.getTokens(), row, last[1], eq(t.lane, ofLanes[0]));
   });
 }
 
@@ -610,6 +647,7 @@ void Sampler::run() {
   Expr uniform = k.load(op.getUniform(), row);
   warpTotals = t.share(f32, maxWarps);
   warpsAbove = t.share(f32, maxWarps);
+  warpCounts = t.share(i32, maxWarps);
   if (hasLimits) {
     counters = t.share(i32, guessedBin + searchedBins);
     found = t.share(i32, maxClusterBlocks + 1);

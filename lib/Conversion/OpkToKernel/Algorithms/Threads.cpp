@@ -88,6 +88,10 @@ void Array::post(Expr i, Expr value) const {
   PostOp::create(i.getBuilder(), value, buffer, locate(i));
 }
 
+void Array::prefetch(Expr i, Expr condition) const {
+  PrefetchOp::create(i.getBuilder(), buffer, locate(i), unlessTrue(condition));
+}
+
 void Array::increment(Expr i, Expr amount, Expr condition) const {
   IncrementOp::create(i.getBuilder(), amount, buffer, locate(i),
                       /*cache=*/Value(), unlessTrue(condition),

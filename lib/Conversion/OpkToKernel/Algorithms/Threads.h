@@ -29,6 +29,7 @@ public:
   /// A load and a store by which running blocks pass an element to each other.
   Expr poll(Expr i) const;
   void post(Expr i, Expr value) const;
+  void prefetch(Expr i, Expr condition) const;
   /// Adds atomically.
   void increment(Expr i, Expr amount, Expr condition = {}) const;
   /// The same, and gives what the element was.

@@ -195,6 +195,7 @@ private:
   Array getTails(size_t value, Expr level, Expr entry, size_t column);
   State combine(ArrayRef<Expr> earlier, ArrayRef<Expr> later);
   State getIdentity();
+  void writePlace(Expr last);
   State combineBefore(Expr level, Expr first, Expr end, Expr place);
 
   struct Column {
@@ -207,7 +208,8 @@ private:
   KernelBuilder &k;
   Expr level, outer, inner, entries;
   int64_t perThread;
-  Expr lanes, threads;
+  /// The threads of an entry, the entries of a thread, and all the threads.
+  Expr lanes, span, threads;
   Threads t;
   Accumulator run;
   Expr entry, exists;
@@ -225,16 +227,22 @@ Scatter::Walk::Walk(Scatter &s, StringRef stage, Expr level)
                                               .getConstant()
                                               .value_or(tuning::runColumns / 2),
                                           1, tuning::runColumns)),
-      lanes(ceilDiv(inner, perThread)), threads(outer * entries * lanes),
+      lanes(ceilDiv(inner, perThread)),
+      span(level.is(0)
+               ? select((outer * entries * lanes > tuning::manyRunThreads) &
+                            (lanes >= tuning::runSpan),
+                        tuning::runSpan, k.constant(1))
+               : k.constant(1)),
+      threads(outer * ceilDiv(entries, span) * lanes),
       t(k, stage, ceilDiv(threads, tuning::runBlock),
         Team{.blockSize = k.constant(tuning::runBlock),
              .occupancy = tuning::runOccupancy}),
       run(s.getAccumulator(Expr::constant(
           k.getBuilder(), getComputeType(getElementTypeOrSelf(s.y)), 0))) {
   Expr number = t.task * tuning::runBlock + t.thread.to(level.getType());
-  Point own = unflatten(number, {outer, entries, lanes});
+  Point own = unflatten(number, {outer, ceilDiv(entries, span), lanes});
   exists = number < threads;
-  entry = t.word(own[1]);
+  entry = t.word(own[1] * span);
   for (int64_t i : llvm::seq(perThread)) {
     Expr column = own[2] + lanes * i;
     Point at = unflatten(own[0], ArrayRef(s.shape).take_front(s.axis));
@@ -278,7 +286,9 @@ Threads::State Scatter::Walk::combine(ArrayRef<Expr> earlier,
 /// of `place`. It goes backwards, a batch at a time, for as long as they do.
 Threads::State Scatter::Walk::combineBefore(Expr level, Expr first, Expr end,
                                             Expr place) {
-  int64_t batch = std::min(tuning::runLoads / perThread, tuning::maxRunBatch);
+  int64_t batch = std::min(tuning::runLoads / perThread,
+                           this->level.is(0) ? tuning::maxRunBatch
+                                             : 4 * tuning::maxRunBatch);
   auto step = [&](Expr last, ArrayRef<Expr> later) {
     State state(later);
     for (int64_t i : llvm::seq(batch)) {
@@ -340,40 +350,53 @@ void Scatter::Walk::storeTails(bool isFirst) {
 }
 
 void Scatter::Walk::writePlaces() {
-  Expr hasNext = exists & (entry + 1 < t.word(entries)),
-       place = getPlace(level, entry, exists);
-  Expr endsRun = !hasNext | ne(place, getPlace(level, entry + 1, hasNext));
-  buildWhen(
-      exists & endsRun & isBelow(place, t.word(k.product(s.extents))), [&] {
-        Point coordinates =
-            unflatten(place.toUnsigned(level.getType()), s.extents);
-        auto getTarget = [&](const Column &column) {
-          return replace(column.at, s.axis, 1, coordinates);
-        };
-        auto olds = llvm::map_to_vector(columns, [&](const Column &column) {
-          return k.load(s.y, getTarget(column), unlessTrue(column.exists));
-        });
-        constexpr int64_t groupMask = -(1 << tuning::runGroupBits);
-        Expr first = entry & groupMask, hasEarlier = first > 0;
-        Expr isLong =
-            hasEarlier & eq(getPlace(level, first - 1, hasEarlier), place);
-        State all = combineBefore(level, first, entry + 1, place);
-        if (!s.levels.is(0))
-          all = t.loop(
-              t.word(0), select(isLong, t.word(s.levels), 0), t.word(1), all,
-              [&](Expr below, ArrayRef<Expr> later) {
-                Expr end = entry >> ((below + 1) * tuning::runGroupBits);
-                return combine(combineBefore((below + 1).to(level.getType()),
-                                             end & groupMask, end, place),
-                               later);
-              });
-        for (auto [i, column, old] : llvm::enumerate(columns, olds))
-          k.store(s.y, getTarget(column),
-                  run.roundBoth(run.start(old),
-                                ArrayRef(all).slice(i * run.identity.size(),
-                                                    run.identity.size())),
-                  column.exists);
+  Expr ends = t.word(0), past = t.word(k.product(s.extents));
+  auto load = [&](int64_t i) {
+    Expr isThere = exists & (entry + i < t.word(entries)) & (span >= i);
+    return select(isThere, getPlace(level, entry + i, isThere), past);
+  };
+  Expr place = load(0);
+  for (int64_t i : llvm::seq(span.getConstant().value_or(tuning::runSpan))) {
+    Expr next = load(i + 1);
+    ends = ends | select(isBelow(std::exchange(place, next), next) & (span > i),
+                         t.word(1 << i), 0);
+  }
+  t.loopWhile(
+      ends, [](ArrayRef<Expr> left) { return ne(left[0], 0); },
+      [&](ArrayRef<Expr> left) {
+        writePlace(entry + findFirstOne(left[0]));
+        return State{left[0] & (left[0] - 1)};
       });
+}
+
+/// Of the run whose last entry is `last`.
+void Scatter::Walk::writePlace(Expr last) {
+  Expr place = getPlace(level, last, k.boolean(true));
+  Point coordinates = unflatten(place.toUnsigned(level.getType()), s.extents);
+  auto getTarget = [&](const Column &column) {
+    return replace(column.at, s.axis, 1, coordinates);
+  };
+  auto olds = llvm::map_to_vector(columns, [&](const Column &column) {
+    return k.load(s.y, getTarget(column), unlessTrue(column.exists));
+  });
+  constexpr int64_t groupMask = -(1 << tuning::runGroupBits);
+  Expr first = last & groupMask, hasEarlier = first > 0;
+  Expr isLong = hasEarlier & eq(getPlace(level, first - 1, hasEarlier), place);
+  State all = combineBefore(level, first, last + 1, place);
+  if (!s.levels.is(0))
+    all = t.loop(t.word(0), select(isLong, t.word(s.levels), 0), t.word(1), all,
+                 [&](Expr below, ArrayRef<Expr> later) {
+                   Expr end = last >> ((below + 1) * tuning::runGroupBits);
+                   return combine(combineBefore((below + 1).to(level.getType()),
+                                                end & groupMask, end, place),
+                                  later);
+                 });
+  for (auto [i, column, old] : llvm::enumerate(columns, olds))
+    k.store(s.y, getTarget(column),
+            run.roundBoth(run.start(old),
+                          ArrayRef(all).slice(i * run.identity.size(),
+                                              run.identity.size())),
+            column.exists);
 }
 
 void Scatter::combineRuns() {

@@ -180,6 +180,33 @@ static void resolveCarries(func::FuncOp function) {
   });
 }
 
+/// Whether `run` may as well come after all the other steps.
+static bool canComeLast(RunOp run) {
+  return llvm::all_of(run.getOps<MemoryAccess>(), [&](MemoryAccess access) {
+    Accesses others(plan::getRoot(access.getBuffer()), access);
+    if (isWrite(access))
+      return others.readers.empty() && others.writers.empty();
+    return llvm::all_of(others.writers, [&](Operation *writer) {
+      return run->getBlock()->findAncestorOpInBlock(*writer)->isBeforeInBlock(
+          run);
+    });
+  });
+}
+
+/// Moves the kernel that writes `fresh` after the readers of `old`, if that
+/// lets it write in place. Such is the next state of a random number generator.
+static void sinkWriter(Value fresh, Value old, Operation *end) {
+  SmallVector<Operation *> writers = Accesses(fresh, end).writers;
+  auto run = writers.empty() ? RunOp()
+                             : dyn_cast<RunOp>(writers.front()->getParentOp());
+  if (!run || run->getBlock() != end->getBlock() || !canComeLast(run))
+    return;
+  Operation *next = run->getNextNode();
+  run->moveBefore(end);
+  if (!isSafeInPlace(fresh, old, end))
+    run->moveBefore(next);
+}
+
 /// Gives the caller another buffer for `result`, and copies to it at the end.
 static void stageResult(OpOperand &result, plan::BufferOp staged) {
   auto function = staged->getParentOfType<func::FuncOp>();
@@ -204,14 +231,23 @@ struct ResolveAliases : impl::ResolveAliasesPassBase<ResolveAliases> {
     plan::gatherHostOps(function);
     resolveCarries(function);
     Operation *end = function.front().getTerminator();
-    for (OpOperand &result : end->getOpOperands()) {
-      std::optional<unsigned> argument =
-          getAliasedArgument(function, result.getOperandNumber());
-      auto buffer = plan::getRoot(result.get()).getDefiningOp<plan::BufferOp>();
-      if (argument && buffer &&
-          !isSafeInPlace(buffer, function.getArgument(*argument), end))
-        stageResult(result, buffer);
-    }
+    auto forEachUnsafe = [&](auto mend) {
+      for (OpOperand &result : end->getOpOperands()) {
+        std::optional<unsigned> argument =
+            getAliasedArgument(function, result.getOperandNumber());
+        auto buffer =
+            plan::getRoot(result.get()).getDefiningOp<plan::BufferOp>();
+        if (argument && buffer &&
+            !isSafeInPlace(buffer, function.getArgument(*argument), end))
+          mend(result, buffer, function.getArgument(*argument));
+      }
+    };
+    forEachUnsafe([&](OpOperand &, Value buffer, Value old) {
+      sinkWriter(buffer, old, end);
+    });
+    forEachUnsafe([](OpOperand &result, plan::BufferOp buffer, Value) {
+      stageResult(result, buffer);
+    });
     plan::gatherHostOps(function);
   }
 };

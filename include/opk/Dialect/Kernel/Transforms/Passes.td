@@ -26,14 +26,6 @@ def FusePass : Opk_FunctionPass<"opk-fuse"> {
   }];
 }
 
-def UnrollWindowsPass : Opk_FunctionPass<"opk-unroll-windows"> {
-  let summary = "Writes out each reduction over a small sliding window";
-  let description = [{
-    A window has too few elements to share among threads, and they are not adjacent.
-    Written out, the kernel is elementwise, and each of its loads streams.
-  }];
-}
-
 def ResolveAliasesPass : Opk_FunctionPass<"opk-resolve-aliases"> {
   let summary = "Makes it safe to give a result the buffer that it may alias";
   let description = [{

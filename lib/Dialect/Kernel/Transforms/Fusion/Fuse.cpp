@@ -130,6 +130,7 @@ static void fuseOptimistically(Block &block) {
 
   Assumptions assumptions;
   fuse(*optimistic.getBody(), &assumptions);
+  llvm::for_each(optimistic.getOps<RunOp>(), unrollWindow);
   if (assumptions.empty()) {
     block.getOperations().splice(choice->getIterator(),
                                  general->getOperations());
@@ -174,8 +175,11 @@ struct Fuse : impl::FusePassBase<Fuse> {
         run.setReduced({});
     });
     SmallVector<Block *> blocks = getStepBlocks(function);
-    for (Block *block : blocks)
+    for (Block *block : blocks) {
       fuse(*block, nullptr);
+      if (llvm::count_if(block->getOps<RunOp>(), unrollWindow) != 0)
+        fuse(*block, nullptr);
+    }
     fuseWithAlgorithms(function);
     plan::gatherHostOps(function);
     for (Block *block : llvm::reverse(blocks))

@@ -31,6 +31,11 @@ void inlineProducer(kernel::StoreOp source, kernel::LoadOp load);
 /// their loads, and one that alone reads them at their stores.
 void fuseWithAlgorithms(func::FuncOp function);
 
+/// Writes out a reduction over a small sliding window, whose elements are too
+/// few to share among threads, and not adjacent. Says whether it did, and so
+/// made `run` elementwise.
+bool unrollWindow(kernel::RunOp run);
+
 } // namespace mlir::opk
 
 #endif // OPK_LIB_DIALECT_KERNEL_TRANSFORMS_FUSION_REWRITES_H

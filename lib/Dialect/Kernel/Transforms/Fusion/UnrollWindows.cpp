@@ -1,15 +1,15 @@
 //===- UnrollWindows.cpp - Reductions over small windows, written out -----===//
 
+#include "Rewrites.h"
+
 #include "opk/Analysis/Dependences.h"
 #include "opk/Conversion/OpkToKernel/KernelBuilder.h"
 #include "opk/Dialect/Kernel/IR/Reducer.h"
-#include "opk/Dialect/Kernel/Transforms/Passes.h"
+#include "opk/Support/Builders.h"
 
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::opk {
-#define GEN_PASS_DEF_UNROLLWINDOWSPASS
-#include "opk/Dialect/Kernel/Transforms/Passes.h.inc"
 
 using namespace kernel;
 
@@ -30,10 +30,10 @@ static bool readsWindows(RunOp run) {
   return false;
 }
 
-static void unroll(RunOp run) {
+bool unrollWindow(RunOp run) {
   if (run.getScheduleAttr() || hasCollectivesBut<ReduceOp>(run) ||
       !readsWindows(run))
-    return;
+    return false;
   ImplicitLocOpBuilder b(run.getLoc(), run);
   Shape window;
   SmallVector<Value> inWindow, rows;
@@ -53,7 +53,7 @@ static void unroll(RunOp run) {
   if (size == 0 || size > maxWindowElements ||
       size * std::ssize(perElement) > maxUnrolledOps ||
       llvm::any_of(perElement, isWrite))
-    return;
+    return false;
 
   SmallVector<IRMapping> elements(size);
   for (auto [i, element] : llvm::enumerate(elements))
@@ -88,16 +88,7 @@ static void unroll(RunOp run) {
   run.getExtentsMutable().assign(rows);
   run.setReduced({});
   foldArithmetic(*run.getBody());
+  return true;
 }
 
-namespace {
-struct UnrollWindows : impl::UnrollWindowsPassBase<UnrollWindows> {
-  void runOnOperation() override {
-    (void)rewriteKernels(getOperation(), [](RunOp run) {
-      unroll(run);
-      return success();
-    });
-  }
-};
-} // namespace
 } // namespace mlir::opk
