@@ -65,11 +65,11 @@ def test_each_row_is_sampled_by_its_own_settings():
         assert (abs(deviations) <= 4 * np.sqrt(draws * chance * (1 - chance))).all()
 
 
-def test_sampling_takes_at_most_three_launches():
+def test_sampling_takes_two_launches():
     next_tokens = runpy.run_path(EXAMPLES / "sample_tokens.py")["next_tokens"]
     settings = [np.ones(2, type) for type in "fif"]
     logits = numbers(2, 32000, dtype="float16")
-    assert count_launches(next_tokens, logits, *settings, np.int64([1, 0])) <= 3
+    assert count_launches(next_tokens, logits, *settings, np.int64([1, 0])) == 2
 
 
 def test_tokens_go_to_their_experts_and_back():

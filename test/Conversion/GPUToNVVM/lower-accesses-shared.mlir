@@ -56,6 +56,21 @@ func.func @messages(%status: !words, %n: index, %v: f64, %p: i1) {
   return
 }
 
+// CHECK-LABEL: func @words_between_running_blocks
+// CHECK:         %[[OLD:.*]] = llvm.atomicrmw add {{.*}} !llvm.ptr<1>, i32
+// CHECK:         llvm.store volatile %[[OLD]],
+// CHECK:         llvm.load volatile {{.*}} -> i32
+func.func @words_between_running_blocks(%status: memref<64xi32>, %n: index, %amount: i32) {
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n)
+             threads(%tx, %ty, %tz) in (%sx = %n, %sy = %n, %sz = %n) {
+    %old = kernel.fetch_add %status[%tx] by %amount : memref<64xi32>
+    kernel.post %old to %status[%bx] : memref<64xi32>
+    %earlier = kernel.poll %status[%n] : memref<64xi32>
+    gpu.terminator
+  } {kernel.schedule = #block}
+  return
+}
+
 // CHECK-LABEL: func @decision_counts_iterations
 // CHECK-DAG:     plan.max_turns
 // CHECK-DAG:     plan.errors
@@ -102,6 +117,25 @@ func.func @buffers_share_memory_across_a_barrier(%n: index, %v: f32) {
     gpu.barrier
     kernel.store %v, %second[%ty] : f32 -> memref<256xf32>
     kernel.store %v, %third[%tx] : f32 -> memref<64xf32>
+    gpu.terminator
+  } {kernel.schedule = #block}
+  return
+}
+
+// Another block may use the first buffer at any time, so the barrier does not free it.
+// CHECK-LABEL: func @a_peers_buffer_is_not_reused
+// CHECK-DAG:     kernel.shared_memory 512
+// CHECK-DAG:     kernel.shared_memory 1024
+// CHECK:         nvvm.mapa
+func.func @a_peers_buffer_is_not_reused(%n: index, %v: f32, %rank: i32) {
+  gpu.launch blocks(%bx, %by, %bz) in (%gx = %n, %gy = %n, %gz = %n)
+             threads(%tx, %ty, %tz) in (%sx = %n, %sy = %n, %sz = %n) {
+    %first = kernel.alloc_shared[] : memref<128xf32>
+    %second = kernel.alloc_shared[] : memref<256xf32>
+    %other = kernel.peer %first of %rank : memref<128xf32>
+    kernel.store %v, %other[%tx] : f32 -> memref<128xf32>
+    gpu.barrier
+    kernel.store %v, %second[%ty] : f32 -> memref<256xf32>
     gpu.terminator
   } {kernel.schedule = #block}
   return

@@ -126,3 +126,35 @@ func.func @rescale_without_a_pivot(%v: f32) {
   }
   return
 }
+
+// -----
+
+func.func @fetch_add_to_a_wide_counter(%counters: memref<8xi64>, %i: index, %amount: i32) {
+  // expected-error @below {{must be memref of 32-bit signless integer values}}
+  %old = kernel.fetch_add %counters[%i] by %amount : memref<8xi64>
+  return
+}
+
+// -----
+
+func.func @post_to_floats(%words: memref<8xf32>, %i: index, %word: i32) {
+  // expected-error @below {{must be memref of 32-bit signless integer values}}
+  kernel.post %word to %words[%i] : memref<8xf32>
+  return
+}
+
+// -----
+
+func.func @poll_of_floats(%words: memref<8xf32>, %i: index) {
+  // expected-error @below {{must be memref of 32-bit signless integer values}}
+  %word = kernel.poll %words[%i] : memref<8xf32>
+  return
+}
+
+// -----
+
+func.func @peer_of_another_type(%own: memref<8xi32>, %rank: i32) {
+  // expected-error @below {{all of {buffer, result} have same type}}
+  %other = "kernel.peer"(%own, %rank) : (memref<8xi32>, i32) -> memref<4xi32>
+  return
+}

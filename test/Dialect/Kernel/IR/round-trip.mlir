@@ -153,6 +153,27 @@ func.func @tiled_collectives(%words: memref<9xi64>, %n: index, %v: f32, %e: i32,
   return
 }
 
+// CHECK-LABEL: func @thread_by_thread
+func.func @thread_by_thread(%words: memref<9xi32>, %i: index, %word: i32) {
+  // CHECK-NEXT: %[[OLD:.*]] = kernel.fetch_add %arg0[%arg1] by %arg2 : memref<9xi32>
+  %old = kernel.fetch_add %words[%i] by %word : memref<9xi32>
+  // CHECK-NEXT: kernel.post %[[OLD]] to %arg0[%arg1] : memref<9xi32>
+  kernel.post %old to %words[%i] : memref<9xi32>
+  // CHECK-NEXT: %[[RANK:.*]] = kernel.poll %arg0[%arg1] : memref<9xi32>
+  %rank = kernel.poll %words[%i] : memref<9xi32>
+  // CHECK-NEXT: %[[OWN:.*]] = kernel.alloc_shared[] : memref<4xf32>
+  // CHECK-NEXT: kernel.peer %[[OWN]] of %[[RANK]] : memref<4xf32>
+  %own = kernel.alloc_shared[] : memref<4xf32>
+  %other = kernel.peer %own of %rank : memref<4xf32>
+  // CHECK-NEXT: kernel.all_scan in_warp %arg2 : i32 -> i32, i32 identities
+  %earlier, %total = kernel.all_scan in_warp %word : i32 -> i32, i32 identities [0 : i32] {
+  ^bb0(%a: i32, %b: i32):
+    %c = arith.addi %a, %b : i32
+    kernel.yield %c : i32
+  }
+  return
+}
+
 // Fields are printed in one order, and defaults are left out.
 // CHECK-LABEL: func private @schedules
 // CHECK-SAME:    defaults = #kernel.schedule<scope = warp>

@@ -138,3 +138,14 @@ func.func @producer_is_chosen_at_launch(%x: !v, %value: tensor<f32>)
   %z = math.exp %y : !v
   return %y, %z : !v, !v
 }
+
+// Both kernels read x in the same order, but the copy of x must end before the updates start.
+// CHECK-LABEL: func @both_write_one_buffer
+// CHECK:         kernel.run "scatter"
+// CHECK:           kernel.store %{{.*}}, %[[Y:.*]][
+// CHECK:         kernel.run "scatter"
+// CHECK:           kernel.store %{{.*}}, %[[Y]][
+func.func @both_write_one_buffer(%x: !v, %indices: tensor<32xi32>) -> !v {
+  %y = opk.scatter %x, %indices, %x {unique = true} : (!v, tensor<32xi32>, !v) -> !v
+  return %y : !v
+}

@@ -42,14 +42,33 @@ func.func @reads_another_element(%x: !m) -> (!m {opk.may_alias = 0}) {
   return %y : !m
 }
 
-// CHECK-LABEL: func @later_kernel_reads_the_argument
-// CHECK:         kernel.run "exp"
+// CHECK-LABEL: func @writer_moves_after_the_last_read
 // CHECK:         kernel.run "reduce_sum"
-// CHECK:         kernel.run "copy"
-func.func @later_kernel_reads_the_argument(%x: !m) -> (!m {opk.may_alias = 0}, tensor<f32>) {
+// CHECK:         kernel.run "exp"
+func.func @writer_moves_after_the_last_read(%x: !m) -> (!m {opk.may_alias = 0}, tensor<f32>) {
   %y = math.exp %x : !m
   %sum = opk.reduce_sum %x : (!m) -> tensor<f32>
   return %y, %sum : !m, tensor<f32>
+}
+
+// CHECK-LABEL: func @later_kernel_reads_the_argument_and_the_result
+// CHECK:         kernel.run "exp"
+// CHECK:         kernel.run "addf"
+// CHECK:         kernel.run "copy"
+func.func @later_kernel_reads_the_argument_and_the_result(%x: !m) -> (!m {opk.may_alias = 0}, !m) {
+  %y = math.exp %x : !m
+  %z = arith.addf %x, %y : !m
+  return %y, %z : !m, !m
+}
+
+// CHECK-LABEL: func @writer_stays_where_moving_would_not_help
+// CHECK:         kernel.run "transpose"
+// CHECK:         kernel.run "exp"
+// CHECK:         kernel.run "copy"
+func.func @writer_stays_where_moving_would_not_help(%x: !m) -> (!m {opk.may_alias = 0}, !m) {
+  %y = opk.transpose %x {perm = [1, 0]} : (!m) -> !m
+  %z = math.exp %x : !m
+  return %y, %z : !m, !m
 }
 
 // CHECK-LABEL: func @out_of_place
