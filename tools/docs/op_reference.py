@@ -48,7 +48,8 @@ class OpReference:
             if inner := record.get(wrapper):
                 return self.get_kind(self.records[inner["def"]])
         if "Opk_TensorOf" in record["!superclasses"]:
-            return re.sub(r".* of (\d+)-bit .*integer.*", r"i\1", record["summary"])
+            element = r".* of (\d+)-bit (?:signless )?([if]).*"
+            return re.sub(element, r"\2\1", record["summary"])
         return str(record["summary"])
 
     def describe_tensor(self, name: str, record: Record) -> str:
