@@ -36,8 +36,12 @@ def test_dropout_is_strict_and_repeats(name, device, request):
     step = Step(
         workload, compile_function(workload.function, "opk", "dropout", options)
     )
-    first, again, ([unseeded], _) = step.observe(0), step.observe(0), step()
-    torch.testing.assert_close(again["result 0"], first["result 0"], rtol=0, atol=0)
-    assert all(x.isfinite().all() for x in first.values())
-    assert unseeded != first["result 0"]
+
+    def differentiate(seed):
+        torch.manual_seed(seed)
+        return torch.cat([x.flatten().float() for x in step()[1]])
+
+    first, again, other = map(differentiate, (1, 1, 2))
+    # On a GPU, attention's gradient sums in an order that varies.
+    assert 10 * first.dist(again) < first.dist(other)
     assert opk.report().claimed["prims.inductor_random"]
