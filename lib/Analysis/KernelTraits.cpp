@@ -120,6 +120,8 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
              byColumn = getOffsetAlong(access, run.getColumn());
     if (isa<LoadOp>(access) && byColumn) {
       ++loads;
+      stridedLoads +=
+          getConstantIntValue(byColumn.getStrides().back()).value_or(1) > 1;
       readsAlongRows =
           readsAlongRows | ne(Expr(b, byColumn.getStrides().back()), 0);
     }

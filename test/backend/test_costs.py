@@ -64,9 +64,9 @@ def test_declines_to_join_parts_of_rows(claim, axis, regions):
     assert report.regions == regions
 
 
-def test_declines_windows_that_slide_along_rows(claim):
+def test_takes_windows_that_slide_along_rows(claim):
     report = claim(lambda x: aten.avg_pool2d(x, [2, 2]), (128, 64, 112, 112))
-    assert report.left == {("aten.avg_pool2d", PASSES): 1}
+    assert report.regions == 1
 
 
 def test_declines_half_of_a_chain(claim):

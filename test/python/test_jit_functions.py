@@ -180,6 +180,7 @@ def test_an_image_of_bytes(heights):
         ("opk.max_pool(x, 2)", "give a size for each axis"),
         ("opk.avg_pool(x, (2, 2), 0)", "must be positive"),
         ("opk.adaptive_avg_pool(x, (0,))", "cannot pool 4 elements into 0"),
+        ("opk.sample(x, x[:, 0], top_k=1.5)", "top_k must be an integer"),
         ("opk.interpolate(x, (2,), mode='area')", "has no mode 'area'"),
         ("opk.interpolate(x)", "needs a size or a scale_factor"),
         ("opk.cross_entropy(x, i[0])", "needs a label for each"),

@@ -86,6 +86,7 @@ def test_dropout_repeats_from_a_copy_of_its_state():
     x, state = np.ones(COUNT, "float16"), np.int64([1, 0])
     y, again = f(x, state, 0.75)
     assert_same(again, -y)
+    assert np.isnan(f(x, state.copy(), 2.0)[0]).all()
     assert np.unique(y).tolist() == [0, 4]
     assert y.mean() == pytest.approx(1, abs=0.1)
     assert (f(x, state, 0.75)[0] != y).any()

@@ -65,6 +65,8 @@ struct KernelTraits {
   size_t sweeps;
   /// The loads that it makes for each element.
   int64_t loads = 0;
+  /// Those of them that are known to skip elements.
+  int64_t stridedLoads = 0;
   /// The loads and the stores that are not broadcast along a row, or to all
   /// rows.
   int64_t streamedLoads = 0, streams = 0;

@@ -255,9 +255,8 @@ static State mergeAll(Reducer &reducer, ArrayRef<State> states) {
 /// Of a whole warp, whose lanes repeat the states of the first `distinct`.
 State AllReduceLowering::mergeWarp(Reducer &reducer, const State &state,
                                    int64_t distinct) {
-  std::optional<State> extremes = target.architecture >= 80
-                                      ? findExtremes(b, current, state)
-                                      : std::nullopt;
+  std::optional<State> extremes =
+      target.hasRedux() ? findExtremes(b, current, state) : std::nullopt;
   return extremes ? *extremes
                   : mergeLanes(reducer, state, {index(1), index(distinct)});
 }

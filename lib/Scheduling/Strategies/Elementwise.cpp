@@ -46,6 +46,10 @@ static void addNarrowVectors(const KernelInfo &k, const Rules &rules) {
                   .unroll = k.loads > 1 ? k.vector / width : 4,
                   .threads = t.smallBlock});
   }
+  // Each lane of such a vector would have its own test and its own load.
+  if (k.hasWindows && k.elementBytes > 1)
+    rules.add("scalar-windows", isBroken & (2 * k.readElements >= k.columns),
+              {.scope = Grid, .unroll = 8, .threads = t.smallBlock});
   rules.add("scalar",
             k.hasDynamicSegments && k.elementBytes >= wordBytes ? isBroken
                                                                 : breaksStores,
@@ -60,6 +64,12 @@ static void choose(const KernelInfo &k, const Rules &rules) {
   if (k.scatters)
     return rules.add("strided-store",
                      {.scope = Grid, .unroll = 4, .threads = t.streamingBlock});
+
+  // Or read nearly adjacent ones, where a vector's would spread over many
+  // lines.
+  if (k.stridedLoads > 2)
+    return rules.add("strided-loads",
+                     {.scope = Grid, .unroll = 4, .threads = t.smallBlock});
 
   auto unrolled = [&](int64_t unroll) {
     return Schedule{.scope = Grid, .unroll = unroll, .threads = t.smallBlock};

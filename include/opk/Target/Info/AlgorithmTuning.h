@@ -4,19 +4,14 @@
 #define OPK_TARGET_INFO_ALGORITHMTUNING_H
 
 #include <array>
+#include <cstddef>
 #include <cstdint>
-#include <cstdlib>
 
 namespace mlir::opk::tuning {
 
-inline int64_t get(const char *name, int64_t fallback) {
-  const char *s = getenv(name);
-  return s ? atol(s) : fallback;
-} // TUNE
-
 /// The parts that one kernel of a `concat` joins. Each costs every element a
 /// test.
-inline size_t joinedParts = get("PARTS", 4);
+constexpr size_t joinedParts = 4;
 
 // Selection.
 
@@ -26,13 +21,12 @@ constexpr int64_t maxPairwiseRow = 16;
 /// The items that a thread keeps as it selects by a network, and the longest
 /// list for which that beats a radix select.
 constexpr int64_t minKeptItems = 2, maxKeptItems = 16;
-inline int64_t maxKeptList = get("KEPTLIST", 2048);
+constexpr int64_t maxKeptList = 2048;
 /// The most items that it loads at a time.
-inline int64_t keptBatch = get("KEPTBATCH", 32);
+constexpr int64_t keptBatch = 32;
 /// The threads that keep a GPU busy so, and the fewest whose loads fill half a
 /// sector.
-inline int64_t keepingThreads = get("KEEPT", 1 << 17),
-               minKeepingLanes = get("KEEPL", 4);
+constexpr int64_t keepingThreads = 1 << 17, minKeepingLanes = 4;
 /// A radix select leaves this many items to be ranked by counting, or up to so
 /// many to a network.
 constexpr int64_t countedItems = 256, maxSelectedItems = 4096;
@@ -40,16 +34,15 @@ constexpr int64_t countedItems = 256, maxSelectedItems = 4096;
 /// list.
 constexpr int64_t selectionSlack = 4, maxSelectionRoom = 8192;
 /// The loads that each of its threads has in flight.
-inline int64_t selectionBatch = get("SELBATCH", 16);
+constexpr int64_t selectionBatch = 16;
 /// A list up to this long gets a small block, so that an SM has several.
-inline int64_t maxSmallSelection = get("SMALLSEL", 16384);
+constexpr int64_t maxSmallSelection = 16384;
 /// Reading only the best segments pays for its launch in a list this long, of
 /// which no more than one item in so many is wanted.
-inline int64_t minSegmentedList = get("SEGLIST", 8192), minSegmentedRatio = 256;
+constexpr int64_t minSegmentedList = 8192, minSegmentedRatio = 256;
 /// The shortest segment, which a thread loads at once, and the blocks that an
 /// SM needs for enough such loads.
-inline int64_t minSegment = get("MINSEG", 16),
-               segmentOccupancy = get("SEGOCC", 12);
+constexpr int64_t minSegment = 16, segmentOccupancy = 12;
 
 // Sorting.
 
@@ -58,22 +51,20 @@ constexpr int64_t maxNetworkList = 4096;
 /// A block that has several short lists.
 constexpr int64_t networkBlock = 128;
 /// The threads that an SM is to have registers for.
-inline int64_t networkThreads = get("NT", 768);
+constexpr int64_t networkThreads = 768;
 /// A thread's items. It has few in a short list, or in a sort so small that its
 /// time is all latency.
 constexpr int64_t fewItems = 4;
-inline int64_t manyItems = get("MANY", 16);
-inline int64_t shortList = get("SHORT", 64),
-               smallSort = get("SMALLSORT", 1 << 17);
+constexpr int64_t manyItems = 16;
+constexpr int64_t shortList = 64, smallSort = 1 << 17;
 /// A radix sort's block, each thread's keys, and the blocks on an SM.
-inline int64_t radixBlock = get("RB", 256), radixItems = get("RI", 30),
-               radixOccupancy = get("RO", 2);
+constexpr int64_t radixBlock = 256, radixItems = 32, radixOccupancy = 2;
 /// Up to this many keys, smaller tiles reach more SMs.
-inline int64_t smallRadixSort = get("SMALLRADIX", 1 << 19);
+constexpr int64_t smallRadixSort = 1 << 19;
 /// The blocks on an SM of the launch that counts its digits.
-inline int64_t countingBlocks = get("CB", 4);
+constexpr int64_t countingBlocks = 4;
 /// The earlier tiles that it asks for their counts at a time.
-inline int64_t lookBackBatch = get("LB", 3);
+constexpr int64_t lookBackBatch = 2;
 
 // Scatters.
 
@@ -81,25 +72,23 @@ inline int64_t lookBackBatch = get("LB", 3);
 /// combines no more in turn, so that its sum does not drift.
 constexpr int64_t runGroupBits = 5;
 /// The columns that a thread takes, if that leaves so many lanes to a row.
-inline int64_t runColumns = get("RCOL", 8), runLanes = get("RLANES", 16);
+constexpr int64_t runColumns = 8, runLanes = 16;
 /// The loads that it has in flight, and the most entries that those are of.
-inline int64_t runLoads = get("RLOADS", 32), maxRunBatch = get("RBATCH", 4);
+constexpr int64_t runLoads = 32, maxRunBatch = 4;
 /// With more threads than these, each takes several entries, since few entries
 /// end a run.
-inline int64_t manyRunThreads = get("RMANY", 1 << 20),
-               runSpan = get("RSPAN", 8);
-inline int64_t runBlock = get("RBLOCK", 128), runOccupancy = get("ROCC", 8);
+constexpr int64_t manyRunThreads = 1 << 20, runSpan = 8;
+constexpr int64_t runBlock = 128, runOccupancy = 8;
 
 // Sampling.
 
 /// A block, and the threads of an SM. It has two blocks, so that one works
 /// while the other waits.
-inline int64_t samplingBlock = get("SB", 512),
-               samplingThreads = get("ST", 1024);
+constexpr int64_t samplingBlock = 512, samplingThreads = 1024;
 /// The fewest tokens that are worth a block of a cluster.
-inline int64_t minSamplingShare = get("SSHARE", 4096);
+constexpr int64_t minSamplingShare = 4096;
 /// The words that a thread loads at a time.
-inline int64_t samplingBatch = get("SBATCH", 16);
+constexpr int64_t samplingBatch = 16;
 /// The tokens near the threshold that shared memory holds.
 constexpr int64_t samplingCandidates = 4096;
 

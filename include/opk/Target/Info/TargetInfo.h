@@ -39,6 +39,13 @@ struct TargetInfo {
   /// The target of a name such as "sm_90". The error lists the names.
   static llvm::Expected<const TargetInfo &> get(llvm::StringRef chip);
 
+  /// `redux.sync`, which reduces a warp's integers in one instruction.
+  bool hasRedux() const { return architecture >= 80; }
+  /// What a block can have on every GPU that runs this target's code.
+  int64_t getSureSharedBytes() const {
+    return (architecture >= 80 ? 99 : 64) << 10;
+  }
+
   /// 90 for sm_90.
   unsigned architecture;
   const Tuning &tuning;

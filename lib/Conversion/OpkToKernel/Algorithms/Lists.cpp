@@ -137,11 +137,16 @@ void mlir::opk::orderLists(KernelBuilder &k, const Lists &lists) {
   // Few items in a thread spread a small job over more threads, and keep the
   // accesses of a short list adjacent.
   Expr isShort = (n <= shortList) | (total <= smallSort);
+  auto fits = [&](int64_t bytes) {
+    return bytes + reservedSharedBytes <= k.getTarget().getSureSharedBytes()
+               ? k.boolean(true)
+               : kernel::fitsSharedMemory(k.constant(bytes));
+  };
   auto select = [&](Expr applies, int64_t capacity, int64_t most) {
     return selects & applies & (wanted <= most) &
-           kernel::fitsSharedMemory(
-               k.constant(getSelectionBytes(k, lists, capacity)));
+           fits(getSelectionBytes(k, lists, capacity));
   };
+  int64_t fullTile = lists.keyWidth > 32 ? radixItems * 2 / 3 : radixItems;
   Expr isSparse = (n >= minSegmentedList) & (n >= wanted * minSegmentedRatio);
   k.choose({
       {eq(total, 0) | eq(wanted, 0), [] {}},
@@ -158,13 +163,8 @@ void mlir::opk::orderLists(KernelBuilder &k, const Lists &lists) {
        [&] { selectByRadix(k, lists, many, /*bySegments=*/true); }},
       {select(wanted > countedItems / 2, many, many),
        [&] { selectByRadix(k, lists, many, /*bySegments=*/false); }},
-      {(total > smallRadixSort) &
-           kernel::fitsSharedMemory(
-               k.constant((radixBlock * radixItems + radixBlock * 4) * 8)),
-       [&] {
-         sortByRadix(k, lists,
-                     lists.keyWidth > 32 ? radixItems * 2 / 3 : radixItems);
-       }},
+      {(total > smallRadixSort) & fits(getRadixSortBytes(lists, fullTile)),
+       [&] { sortByRadix(k, lists, fullTile); }},
       {k.boolean(true),
        [&] {
          sortByRadix(k, lists,

@@ -44,6 +44,8 @@ void sortByNetwork(KernelBuilder &k, const Lists &lists, int64_t perThread);
 void selectByNetwork(KernelBuilder &k, const Lists &lists, int64_t kept);
 /// A radix sort, with that many keys in each thread.
 void sortByRadix(KernelBuilder &k, const Lists &lists, int64_t perThread);
+/// The shared memory that it needs.
+int64_t getRadixSortBytes(const Lists &lists, int64_t perThread);
 /// A radix select, which leaves up to `capacity` items to be sorted. With
 /// `bySegments`, it reads only the segments that have the best items.
 void selectByRadix(KernelBuilder &k, const Lists &lists, int64_t capacity,

@@ -231,9 +231,8 @@ void RadixSort::distribute(const Pass &pass) {
   Expr start = t.word(t.task - listNumber * tiles) * tileSize;
   // Each pass starts with the lists that the one before it has left in the
   // cache.
-  if (tuning::get("REV", 1))
-    listNumber =
-        select(eq(pass.number & 1, 0), listCount - 1 - listNumber, listNumber);
+  listNumber =
+      select(eq(pass.number & 1, 0), listCount - 1 - listNumber, listNumber);
   Expr ticket = t.updateIf(eq(t.thread, 0), zero, [&] {
                    return State{getTotals(k.constant(0), listCount)
                                     .fetchAdd(listNumber * passes + pass.number,
@@ -241,7 +240,7 @@ void RadixSort::distribute(const Pass &pass) {
                  }).front();
   // Meanwhile it fetches a tile that some block is about to take.
   constexpr int64_t recordsPerLine = lineBytes / 8;
-  for (int64_t i = 0; i < tileSize && !pass.isFirst && tuning::get("PF", 1);
+  for (int64_t i = 0; i < tileSize && !pass.isFirst;
        i += blockSize * recordsPerLine) {
     Expr offset = t.thread * recordsPerLine + i;
     getHalf(pass.number - 1, listNumber)
@@ -340,6 +339,13 @@ void RadixSort::run() {
   k.choose({{passes <= 1,
              [&] { distribute({zero, /*isFirst=*/true, /*isLast=*/true}); }},
             {k.boolean(true), runSeveral}});
+}
+
+int64_t mlir::opk::getRadixSortBytes(const Lists &lists, int64_t perThread) {
+  int64_t words = lists.keyWidth > 32 ? 3 : 2;
+  return (tuning::radixBlock * perThread * words +
+          (tuning::radixBlock / warpSize + 1) * bins) *
+         wordBytes;
 }
 
 void mlir::opk::sortByRadix(KernelBuilder &k, const Lists &lists,

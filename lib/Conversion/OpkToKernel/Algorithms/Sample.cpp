@@ -5,12 +5,10 @@
 // it:
 //
 //   1. It counts the logits in narrow bins. A bin's weight is then known to 1%,
-//   which
-//      puts the threshold in a *bracket* of a few bins.
+//      which puts the threshold in a *bracket* of a few bins.
 //   2. Each warp adds up the weights, exp(logit - largest), of its adjacent
-//   tokens that
-//      are above the bracket. Those in it are *candidates*, and go to the first
-//      block.
+//      tokens that are above the bracket. Those in it are *candidates*, and go
+//      to the first block.
 //
 // That block finds the threshold among the candidates by a radix select, picks
 // a warp, and reads its tokens once more. Candidates arrive in any order, so
@@ -43,7 +41,7 @@ constexpr int64_t bins = 4096, binsPerOctave = 32,
 /// A bin's width, and the share of it that covers any rounding.
 constexpr double binWidth = std::numbers::ln2 / binsPerOctave, doubt = 0.01;
 /// The bins from the largest logit on that are searched for the bracket.
-constexpr int64_t searchedBins = 2048;
+constexpr int64_t searchedBins = 2048, binsPerLoad = maxAccessBytes / wordBytes;
 /// An f32 this large has no fraction, so adding it rounds to a bin.
 constexpr double firstBin = 0x1.8p23;
 constexpr int64_t digitBits = 10, digits = 1 << digitBits;
@@ -100,6 +98,7 @@ private:
   Limits loadLimits();
   void countInBins(ArrayRef<Expr> logits);
   void findLargest();
+  Array sumBins(Expr start);
   Bracket findBracket();
   void sumAbove();
   State getFound();
@@ -289,6 +288,29 @@ void Sampler::findLargest() {
   largest = findLargestInWarp(own);
 }
 
+/// The whole row's counts, from the bin `start` on. Each block adds up some of
+/// the bins, and tells the others.
+Array Sampler::sumBins(Expr start) {
+  if (t.blocks.is(1))
+    return counters.from(start);
+  Array ofRow = t.share(i32, searchedBins);
+  Expr share = ceilDiv(t.word(searchedBins / binsPerLoad), t.blocks),
+       first = (t.block * share + t.thread) * binsPerLoad;
+  buildWhen((t.thread < share) & (first < searchedBins), [&] {
+    State sums(binsPerLoad, t.word(0));
+    for (int64_t block : llvm::seq(maxBlocks))
+      for (auto [count, sum] : llvm::zip_equal(
+               inBlock(counters, t.word(block))
+                   .getSeveral(start + first, binsPerLoad, t.blocks > block),
+               sums))
+        sum = sum + count;
+    for (int64_t block : llvm::seq(maxBlocks))
+      inBlock(ofRow, t.word(block)).setSeveral(first, sums, t.blocks > block);
+  });
+  t.teamBarrier();
+  return ofRow;
+}
+
 Bracket Sampler::findBracket() {
   Expr top = getBin(largest);
   Expr isOff = !((top > firstBin) & (top <= firstBin + guessedBin));
@@ -306,28 +328,13 @@ Bracket Sampler::findBracket() {
     t.teamBarrier();
   });
 
-  constexpr int64_t vector = maxAccessBytes / wordBytes;
   int64_t share = searchedBins / blockSize;
-  Expr start = getBits(getBin(largest)) & (bins - vector),
+  Expr start = getBits(getBin(largest)) & (bins - binsPerLoad),
        own = start + t.thread * share;
-  State counts(share, t.word(0));
-  // The loads of a few blocks overlap.
-  constexpr int64_t together = 4;
-  for (int64_t first = 0; first < maxBlocks; first += together) {
-    counts = t.updateIf(
-        first == 0 ? k.boolean(true) : t.blocks > first, counts, [&] {
-          State sums = counts;
-          for (int64_t block :
-               llvm::seq(first, std::min(first + together, maxBlocks)))
-            for (int64_t i = 0; i < share; i += vector)
-              for (auto [count, sum] :
-                   llvm::zip_first(inBlock(counters, t.word(block))
-                                       .getSeveral(own + i, vector),
-                                   MutableArrayRef(sums).drop_front(i)))
-                sum = sum + select(t.blocks > block, count, 0);
-          return sums;
-        });
-  }
+  Array ofRow = sumBins(start);
+  State counts;
+  for (int64_t i = 0; i < share; i += binsPerLoad)
+    counts.append(ofRow.getSeveral(t.thread * share + i, binsPerLoad));
   State weights;
   Expr heaviest = weigh((t.thread * share).to(f32) * binWidth);
   for (auto [i, count] : llvm::enumerate(counts)) {
@@ -674,15 +681,12 @@ static void sample(SampleOp op, KernelBuilder &k) {
   ImplicitLocOpBuilder &b = k.getBuilder();
   Expr tokens = k.shapeOf(op.getLogits()).back(),
        rows = k.product(k.shapeOf(op.getUniform()));
-  // All rows are to run at once. Large clusters leave some SMs of each GPC
-  // unused.
-  Expr slots = k.host(plan::SMCountOp::create(b)) *
-               (samplingThreads / samplingBlock),
-       share = slots / max(rows, 1);
-  share =
-      select(share > maxClusterBlocks / 2, slots * 7 / 8 / max(rows, 1), share);
-  Expr blocks = clamp(min(share, tokens / minSamplingShare), 1,
-                      get("MAXC", maxClusterBlocks));
+  // Each block is to have an SM. Clusters of more than two leave some SMs of
+  // each GPC unused.
+  Expr sms = k.host(plan::SMCountOp::create(b)), share = sms / max(rows, 1);
+  share = select(share > 2, max(sms * 7 / 8 / max(rows, 1), 2), share);
+  Expr blocks =
+      clamp(min(share, tokens / minSamplingShare), 1, maxClusterBlocks);
   Expr isShort = tokens < 2 * minSamplingShare;
   k.choose({
       {eq(rows, 0), [] {}},

@@ -43,8 +43,13 @@ bool plan::isHostOp(Operation *op) {
 
 bool plan::isNarrowHostOp(Operation *op) {
   using namespace arith;
+  auto isWide = [](Type type) {
+    return isa<IntegerType>(type) && type.getIntOrFloatBitWidth() > 64;
+  };
   return !isHostOp(op) && op->getNumResults() == 1 &&
          op->getResult(0).getType().isIntOrIndex() &&
+         !isWide(op->getResult(0).getType()) &&
+         llvm::none_of(op->getOperandTypes(), isWide) &&
          isa<arith::ConstantOp, AddIOp, SubIOp, MulIOp, DivSIOp, RemSIOp,
              CeilDivSIOp, FloorDivSIOp, MinSIOp, MaxSIOp, AndIOp, OrIOp, XOrIOp,
              ShLIOp, ShRSIOp, ShRUIOp, CmpIOp, SelectOp, TruncIOp, ExtSIOp,

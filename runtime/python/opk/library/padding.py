@@ -21,7 +21,8 @@ def pad(
 ) -> Tensor:
     """As `numpy.pad`, with a pair for each axis. A negative width crops."""
     require(len(widths) == x.ndim, f"needs a pair of widths for each of {x.ndim} axes")
-    require(mode in get_args(PadMode), f"has no mode {mode!r}")
+    modes = get_args(PadMode)
+    require(mode in modes, f"has no mode {mode!r}; choose from {modes}")
     if all(low == high == 0 for low, high in widths):
         return x
     shape = [n + low + high for n, (low, high) in zip(x.shape, widths, strict=True)]

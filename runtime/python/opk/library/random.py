@@ -122,15 +122,18 @@ def _keep_probability(p: Operand, dtype: DType) -> Operand:
     if isinstance(p, int | float):
         require(0 <= p <= 1, f"the probability {p} is not from 0 to 1")
         return 1 - p
-    return e.subtract(1, full((), p, dtype))
+    dropped = full((), p, dtype)
+    is_valid = e.logical_and(e.greater_equal(dropped, 0), e.less_equal(dropped, 1))
+    return e.where(is_valid, e.subtract(1, dropped), math.nan)
 
 
 def dropout_grad(dy: Tensor, mask: Tensor, p: Operand = 0.5) -> Tensor:
     """Zeroes what the mask drops, and divides the rest by 1 - p, as dropout does."""
     require_float(dy)
     wide = widen(dy)
-    scale = e.divide(1, as_tensor(_keep_probability(p, wide.dtype), wide.dtype))
-    return astype(e.multiply(wide, e.where(mask, scale, 0)), dy.dtype)
+    kept = as_tensor(_keep_probability(p, wide.dtype), wide.dtype)
+    scale = e.where(mask, e.divide(1, kept), e.multiply(kept, 0))
+    return astype(e.multiply(wide, scale), dy.dtype)
 
 
 def dropout_with_mask(
@@ -143,7 +146,10 @@ def dropout_with_mask(
 
 
 def dropout(x: Tensor, state: Tensor, p: Operand = 0.5) -> Tensor:
-    """Zeroes each element with probability p, and divides the others by 1 - p."""
+    """Zeroes each element with probability p, and divides the others by 1 - p.
+
+    A p that only the call knows, and that is not from 0 to 1, gives NaN.
+    """
     return dropout_with_mask(x, state, p)[0]
 
 
@@ -170,6 +176,12 @@ def sample(
     if uniform.dtype is ir.float64:
         # Rounding must not reach 1.
         uniform = e.minimum(uniform, 1 - 2.0**-24)
+    is_float = (
+        top_k.dtype.is_float
+        if isinstance(top_k, Tensor | ir.Scalar)
+        else isinstance(top_k, float)
+    )
+    require(not is_float, "top_k must be an integer")
     k = None if top_k is None else as_indices(as_tensor(top_k, ir.int64))
     p = None if top_p is None else astype(as_tensor(top_p, ir.float32), ir.float32)
     u = astype(uniform, ir.float32)

@@ -36,7 +36,8 @@ def _scatter(
     shape: Shape,
     combine: Combine,
 ) -> Tensor:
-    require(combine in get_args(Combine), f"cannot combine by {combine!r}")
+    ways = get_args(Combine)
+    require(combine in ways, f"cannot combine by {combine!r}; choose from {ways}")
     dtype = e.common_type(x, updates)
     updates = broadcast_to(as_tensor(updates, dtype), shape)
     if combine != "set" and dtype is not ir.int8:

@@ -20,6 +20,7 @@ def FusePass : Opk_FunctionPass<"opk-fuse"> {
     A kernel is fused with its producer if it reads each value at the point that computes
     it. Failing that, an elementwise producer is inlined at its consumer's load index, unless
     that would repeat costly work. Kernels that read one buffer are fused horizontally.
+    A reduction over a small window is unrolled, and then fuses as an elementwise kernel.
 
     A fusion may hold only if a dynamic extent is not broadcast. The function then has
     two versions, and a `plan.choose` between them.
@@ -30,8 +31,9 @@ def ResolveAliasesPass : Opk_FunctionPass<"opk-resolve-aliases"> {
   let summary = "Makes it safe to give a result the buffer that it may alias";
   let description = [{
     A result that could overwrite an element of the argument before its last read is
-    written to the workspace, and copied at the end. In the same way, the source of a
-    `plan.carry` is written straight to its target where that is safe.
+    written after that read if it can wait. Otherwise it is written to the workspace, and
+    copied at the end. In the same way, the source of a `plan.carry` is written straight
+    to its target where that is safe.
   }];
 }
 

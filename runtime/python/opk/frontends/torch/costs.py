@@ -31,8 +31,6 @@ _LAUNCH_BYTES = 3_000_000
 _INDUCTOR_FACTOR = 1.1
 # How much longer a kernel of opk takes where it concatenates along the innermost axis.
 _JOINING_FACTOR = 1.25
-# The same where a pool's windows slide along that axis.
-_POOLING_FACTOR = 1.4
 # What memory moves while opk sorts a scatter's indices: at the least, and for each.
 _SORT_BYTES, _INDEX_BYTES = 8_000_000, 150
 # How much longer than opk PyTorch takes to sort, select or sample, at the least.
@@ -116,13 +114,6 @@ def _joins_rows(node: Node) -> bool:
     )
 
 
-def _pools_rows(node: Node) -> bool:
-    if not re.search(r"_pool(\dd|_with_offsets|\dd_with_indices)$", nodes.name(node)):
-        return False
-    x = node.args[0].meta["val"]
-    return isinstance(x, torch.Tensor) and nodes.hint(x.stride(-1)) == 1
-
-
 def _estimate_orderings(region: Region) -> int:
     """The compiler does not count the kernels that sort, select or sample."""
     return sum(
@@ -136,7 +127,6 @@ def _estimate_opk(
     region: Region, launches: Sequence[int], sorted_indices: int
 ) -> float:
     factor = _JOINING_FACTOR if any(map(_joins_rows, region.members)) else 1
-    factor *= _POOLING_FACTOR if any(map(_pools_rows, region.members)) else 1
     uncounted = _estimate_orderings(region)
     if sorted_indices:
         uncounted += _SORT_BYTES + sorted_indices * _INDEX_BYTES
