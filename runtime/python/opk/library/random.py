@@ -123,7 +123,7 @@ def _keep_probability(p: Operand, dtype: DType) -> Operand:
         require(0 <= p <= 1, f"the probability {p} is not from 0 to 1")
         return 1 - p
     dropped = full((), p, dtype)
-    is_valid = e.logical_and(e.greater_equal(dropped, 0), e.less_equal(dropped, 1))
+    is_valid = e.bitwise_and(e.greater_equal(dropped, 0), e.less_equal(dropped, 1))
     return e.where(is_valid, e.subtract(1, dropped), math.nan)
 
 
