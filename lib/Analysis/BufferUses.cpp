@@ -13,9 +13,14 @@ using namespace mlir;
 using namespace mlir::opk;
 using namespace mlir::opk::kernel;
 
+static bool isAtomicUpdate(Operation *op) {
+  return isa<IncrementOp, FetchAddOp, RaiseOp>(op);
+}
+
 bool mlir::opk::reads(Operation *user, Value root) {
   auto carry = dyn_cast<plan::CarryOp>(user);
-  return carry ? plan::getRoot(carry.getSource()) == root : isa<LoadOp>(user);
+  return carry ? plan::getRoot(carry.getSource()) == root
+               : isa<LoadOp, PollOp>(user) || isAtomicUpdate(user);
 }
 
 bool mlir::opk::writes(Operation *user, Value root) {
@@ -23,7 +28,8 @@ bool mlir::opk::writes(Operation *user, Value root) {
   if (isa<LoadOp>(user))
     return false;
   auto carry = dyn_cast<plan::CarryOp>(user);
-  return carry ? plan::getRoot(carry.getTarget()) == root : isWrite(user);
+  return carry ? plan::getRoot(carry.getTarget()) == root
+               : isWrite(user) || isa<PostOp>(user) || isAtomicUpdate(user);
 }
 
 /// The users of the buffer of `access` that `match`, and that may run in one

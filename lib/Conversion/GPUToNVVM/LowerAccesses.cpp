@@ -51,6 +51,7 @@ private:
   void lower(ReportOp op);
   void lower(IncrementOp op);
   void lower(FetchAddOp op);
+  void lower(RaiseOp op);
   void lower(NextTileOp op);
   void lower(PublishOp op);
   void lower(AwaitOp op);
@@ -247,6 +248,18 @@ void AccessLowering::lower(FetchAddOp op) {
       add(getAddress(op.getBuffer(), op.getIndex()), {b, op.getAmount()}));
 }
 
+/// Reading first spares a word that many threads want most of their updates.
+void AccessLowering::lower(RaiseOp op) {
+  Value address = getAddress(op.getBuffer(), op.getIndex());
+  Expr value(b, op.getValue()),
+      seen(b, LLVM::LoadOp::create(b, value.getType(), address, wordBytes,
+                                   /*isVolatile=*/true));
+  buildWhen(isBelow(seen, value), [&] {
+    LLVM::AtomicRMWOp::create(b, LLVM::AtomicBinOp::umax, address, value,
+                              LLVM::AtomicOrdering::monotonic, "device");
+  });
+}
+
 void AccessLowering::lower(NextTileOp op) {
   Value shared = pointers.lookup(op.getWord());
   Expr x(b, gpu::ThreadIdOp::create(b, gpu::Dimension::x)),
@@ -347,13 +360,13 @@ LogicalResult AccessLowering::run() {
   for (Operation *op : collect(launch))
     TypeSwitch<Operation *>(op)
         .Case<LoadOp, StoreOp, PrefetchOp, ReportOp, IncrementOp, FetchAddOp,
-              NextTileOp, PublishOp, AwaitOp, PostOp, PollOp, DecideOp>(
-            [&](auto access) {
-              b.setInsertionPoint(op);
-              b.setLoc(op->getLoc());
-              lower(access);
-              op->erase();
-            });
+              RaiseOp, NextTileOp, PublishOp, AwaitOp, PostOp, PollOp,
+              DecideOp>([&](auto access) {
+          b.setInsertionPoint(op);
+          b.setLoc(op->getLoc());
+          lower(access);
+          op->erase();
+        });
   lowerOffsets(launch, schedule);
   launch.walk([](PeerOp op) { op.erase(); });
   launch.walk([](AllocSharedOp op) { op.erase(); });

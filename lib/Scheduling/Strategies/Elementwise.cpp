@@ -48,7 +48,9 @@ static void addNarrowVectors(const KernelInfo &k, const Rules &rules) {
   }
   // Each lane of such a vector would have its own test and its own load.
   if (k.hasWindows && k.elementBytes > 1)
-    rules.add("scalar-windows", isBroken & (2 * k.readElements >= k.columns),
+    rules.add("scalar-windows",
+              isBroken & (2 * k.readElements >= k.columns) &
+                  (k.columns > t.oneWaveVectors * 2),
               {.scope = Grid, .unroll = 8, .threads = t.smallBlock});
   rules.add("scalar",
             k.hasDynamicSegments && k.elementBytes >= wordBytes ? isBroken

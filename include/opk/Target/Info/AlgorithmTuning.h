@@ -13,6 +13,9 @@ namespace mlir::opk::tuning {
 /// test.
 constexpr size_t joinedParts = 4;
 
+/// The mean size from which a part is worth a launch.
+constexpr int64_t separatePartBytes = 4 << 20;
+
 // Selection.
 
 /// `kthvalue` compares all pairs in a row this short, since they are fewer than
@@ -68,6 +71,12 @@ constexpr int64_t lookBackBatch = 2;
 
 // Scatters.
 
+/// The most updates that set places by comparing all pairs, and the most
+/// elements for which the launch that this saves matters.
+constexpr int64_t fewSettings = 256, maxFewElements = 1 << 21;
+/// Clearing a table beats sorting if it has this many places for each update,
+/// or in all.
+constexpr int64_t placesPerClaim = 32, freePlaces = 1 << 20;
 /// A group of a sorted list has 2 to the power of this entries. A thread
 /// combines no more in turn, so that its sum does not drift.
 constexpr int64_t runGroupBits = 5;

@@ -98,6 +98,10 @@ void Array::increment(Expr i, Expr amount, Expr condition) const {
                       /*position=*/Value());
 }
 
+void Array::raise(Expr i, Expr value) const {
+  RaiseOp::create(i.getBuilder(), value, buffer, locate(i));
+}
+
 Expr Array::fetchAdd(Expr i, Expr amount) const {
   ImplicitLocOpBuilder &b = i.getBuilder();
   return {b, FetchAddOp::create(b, amount, buffer, locate(i))};

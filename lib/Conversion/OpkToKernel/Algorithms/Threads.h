@@ -34,6 +34,8 @@ public:
   void increment(Expr i, Expr amount, Expr condition = {}) const;
   /// The same, and gives what the element was.
   Expr fetchAdd(Expr i, Expr amount) const;
+  /// An atomic maximum.
+  void raise(Expr i, Expr value) const;
   /// As `kernel.find_digit`, of the counts that this array holds.
   std::pair<Expr, Expr> findDigit(Expr rank) const;
 

@@ -1,6 +1,8 @@
 //===- Padding.cpp - Joining, padding and sliding windows as kernels ------===//
 
 #include "Conversion/OpkToKernel/Decompositions.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "opk/Dialect/Plan/IR/PlanOps.h"
 #include "opk/Target/Info/AlgorithmTuning.h"
 
 using namespace mlir;
@@ -40,14 +42,31 @@ static Expr joinParts(ConcatOp op, ArrayRef<Value> parts, Expr start,
   return start + ends.back();
 }
 
+/// Large parts that start off a vector's edge are quicker as plain copies, if
+/// nothing could fuse with them.
+static bool isBetterApart(ConcatOp op, KernelBuilder &k) {
+  Shape shape = k.shapeOf(op.getY());
+  unsigned axis = normalizeAxis(op.getAxisAttr().getInt(), std::ssize(shape));
+  int64_t bytes = plan::getElementBytes(op.getY().getType());
+  auto isOff = [&](Value part) {
+    Expr run = k.product(ArrayRef<Expr>(k.shapeOf(part)).drop_front(axis));
+    return ne(run * bytes % maxAccessBytes, 0).isTrue();
+  };
+  return llvm::all_of(op->getUsers(), llvm::IsaPred<func::ReturnOp>) &&
+         llvm::any_of(op.getParts(), isOff) &&
+         (k.product(shape) * bytes >=
+          std::ssize(op.getParts()) * tuning::separatePartBytes)
+             .isTrue();
+}
+
 /// A few parts are one formula, which fuses with what reads it.
 static void concat(ConcatOp op, KernelBuilder &k) {
   SmallVector<Value> parts(op.getParts());
+  size_t step = isBetterApart(op, k) ? 1 : tuning::joinedParts;
   Expr start = k.constant(0);
-  for (size_t i = 0; i < parts.size(); i += tuning::joinedParts)
-    start = joinParts(
-        op, ArrayRef(parts).drop_front(i).take_front(tuning::joinedParts),
-        start, k);
+  for (size_t i = 0; i < parts.size(); i += step)
+    start =
+        joinParts(op, ArrayRef(parts).drop_front(i).take_front(step), start, k);
 }
 
 //===----------------------------------------------------------------------===//

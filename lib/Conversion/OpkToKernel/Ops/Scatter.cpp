@@ -1,72 +1,19 @@
 //===- Scatter.cpp - Scatters as kernels ----------------------------------===//
 //
-// Indices that may collide are first sorted, with their positions. The updates
-// of one place are then a *run*, in their own order, and the last of them
-// writes the place. So the bits do not depend on which thread comes first.
-//
-// To combine a long run, the sorted list is cut into groups, those into groups
-// of groups, and so on. A launch for each such level combines the *tail* of
-// each group: its part of the run that goes on past it. A run's last update
-// then needs only what comes before it in its own group of each level.
+// Of the updates of one place, the last writes it, so that the bits do not
+// depend on which thread comes first. A few updates compare their places.
+// Those that only set a place claim it in a table. Any others are sorted.
 //
 //===----------------------------------------------------------------------===//
 
-#include "Accumulators.h"
+#include "Scatter.h"
 #include "Indices.h"
 
-#include "Conversion/OpkToKernel/Algorithms/Lists.h"
 #include "Conversion/OpkToKernel/Decompositions.h"
 #include "opk/Support/Builders.h"
 
 using namespace mlir;
 using namespace mlir::opk;
-
-namespace {
-/// The updates have one dimension, `axis`, along which they may collide. In its
-/// place `x` has `depth` dimensions, which the indices name.
-class Scatter {
-public:
-  /// With `hasLines`, each line along `axis` has indices of its own.
-  template <typename OpTy>
-  Scatter(OpTy op, KernelBuilder &k, unsigned axis, size_t depth,
-          bool hasLines);
-  void run();
-
-private:
-  /// The coordinates of an update, and whether it is to be written.
-  std::pair<Point, Expr> findPlace(ArrayRef<Expr> list, Expr position,
-                                   Expr exists);
-  /// Of a point of the updates: the list that it is in, and its index in all
-  /// lists.
-  Point getList(ArrayRef<Expr> at) {
-    return hasLines ? replace(at, axis, 1, {}) : Point();
-  }
-  Point inLists(ArrayRef<Expr> list, Expr position) {
-    return inList(list, hasLines ? axis : 0, position);
-  }
-  Accumulator getAccumulator(Expr update);
-
-  void scatterUnique();
-  void sortIndices();
-  void setLast();
-  class Walk;
-  void combineRuns();
-
-  KernelBuilder &k;
-  Value x, indices, updates, y;
-  StringRef combine;
-  bool isUnique, hasLines;
-  unsigned axis;
-  Expr skip;
-  /// Of the updates, of the dimensions that are named, and of the lists.
-  Shape shape, extents, batch;
-  /// The sorted lists.
-  Value places, positions;
-  /// The levels above those, and for each value of a state, their tails.
-  Expr levels;
-  SmallVector<Value> tails;
-};
-} // namespace
 
 template <typename OpTy>
 Scatter::Scatter(OpTy op, KernelBuilder &k, unsigned axis, size_t depth,
@@ -119,13 +66,26 @@ Accumulator Scatter::getAccumulator(Expr update) {
                           : Accumulator::of(getLowest(update), greater);
 }
 
-void Scatter::scatterUnique() {
+Expr Scatter::numberPlace(ArrayRef<Expr> list, Expr position, Expr exists) {
+  auto [place, isWritten] = findPlace(list, position, exists);
+  return select(isWritten, flatten(k.getBuilder(), place, extents),
+                k.product(extents))
+      .to(position.getType());
+}
+
+void Scatter::scatterUnique(Value owners) {
   Expr yes = k.boolean(true);
-  if (!hasLines)
+  if (!hasLines && !owners)
     checkIfEmpty(shape[axis], shape, k,
                  [&](ArrayRef<Expr> at) { findPlace({}, at[0], yes); });
   Point at = k.over(shape);
   auto [place, isWritten] = findPlace(getList(at), at[axis], yes);
+  if (owners) {
+    Expr slot = findOwner(getList(at), flatten(k.getBuilder(), place, extents));
+    isWritten = isWritten &
+                eq(k.load(owners, slot, isWritten).toUnsigned(slot.getType()),
+                   at[axis]);
+  }
   Point target = replace(at, axis, 1, place);
   if (combine == "set")
     return k.store(y, target, k.loadBits(updates, at), isWritten);
@@ -137,286 +97,101 @@ void Scatter::scatterUnique() {
           isWritten);
 }
 
-/// An update that is not written gets the place after the last.
-void Scatter::sortIndices() {
-  for (Value *list : {&places, &positions})
-    *list =
-        k.temporary(k.getBuilder().getI32Type(), inLists(batch, shape[axis]));
-  Expr count = k.product(extents), width = max(ceilLog2(count + 1), 1);
-  auto load = [&](ArrayRef<Expr> list, Expr position, Expr exists) {
-    auto [place, isWritten] = findPlace(list, position, exists);
-    return select(isWritten, flatten(k.getBuilder(), place, extents), count)
-        .to(position.getType());
-  };
-  auto store = [&](ArrayRef<Expr> list, Expr rank, Expr key, Expr position,
-                   Expr exists) {
-    k.store(places, inLists(list, rank), key, exists);
-    k.store(positions, inLists(list, rank), position, exists);
-  };
-  orderLists(k, {batch, shape[axis], unsigned(width.getConstant().value_or(32)),
-                 width, shape[axis], load, store});
-}
-
-void Scatter::setLast() {
-  Point at = k.over(shape), list = getList(at);
-  auto load = [&](Value sorted, Expr rank, Value condition = {}) {
-    return k.load(sorted, inLists(list, rank), condition)
-        .toUnsigned(rank.getType());
-  };
-  Expr next = at[axis] + 1, hasNext = next < shape[axis],
-       place = load(places, at[axis]);
-  Expr isWritten = (!hasNext | ne(place, load(places, next, hasNext))) &
-                   (place < k.product(extents));
-  k.store(y, replace(at, axis, 1, unflatten(place, extents)),
-          k.loadBits(updates, replace(at, axis, 1, load(positions, at[axis])),
-                     isWritten),
-          isWritten);
-}
-
-/// A launch in which a thread has one entry of a level, for a few columns.
-class Scatter::Walk {
-public:
-  Walk(Scatter &s, StringRef stage, Expr level);
-  /// Stores the tails of this level's groups, from the level below.
-  void storeTails(bool isFirst);
-  void writePlaces();
-
-private:
-  using State = Threads::State;
-  Expr loadSorted(Value sorted, Expr rank, Expr condition) {
-    return k.load(sorted, s.inLists(s.getList(columns.front().at), rank),
-                  unlessTrue(condition));
-  }
-  Expr getPlace(Expr level, Expr entry, Expr condition) {
-    return loadSorted(
-        s.places, ((entry + 1) << (t.word(level) * tuning::runGroupBits)) - 1,
-        condition);
-  }
-  Array getTails(size_t value, Expr level, Expr entry, size_t column);
-  State combine(ArrayRef<Expr> earlier, ArrayRef<Expr> later);
-  State getIdentity();
-  void writePlace(Expr last);
-  State combineBefore(Expr level, Expr first, Expr end, Expr place);
-
-  struct Column {
-    /// Of the updates, but for the coordinate along the axis.
-    Point at;
-    Expr number, exists;
-  };
-
-  Scatter &s;
-  KernelBuilder &k;
-  Expr level, outer, inner, entries;
-  int64_t perThread;
-  /// The threads of an entry, the entries of a thread, and all the threads.
-  Expr lanes, span, threads;
-  Threads t;
-  Accumulator run;
-  Expr entry, exists;
-  SmallVector<Column> columns;
-};
-
-Scatter::Walk::Walk(Scatter &s, StringRef stage, Expr level)
-    : s(s), k(s.k), level(level),
-      outer(k.product(ArrayRef(s.shape).take_front(s.axis))),
-      inner(k.product(ArrayRef(s.shape).drop_front(s.axis + 1))),
-      entries(s.shape[s.axis] >> (level * tuning::runGroupBits)),
-      perThread(s.hasLines
-                    ? 1
-                    : std::clamp<int64_t>((inner / tuning::runLanes)
-                                              .getConstant()
-                                              .value_or(tuning::runColumns / 2),
-                                          1, tuning::runColumns)),
-      lanes(ceilDiv(inner, perThread)),
-      span(level.is(0)
-               ? select((outer * entries * lanes > tuning::manyRunThreads) &
-                            (lanes >= tuning::runSpan),
-                        tuning::runSpan, k.constant(1))
-               : k.constant(1)),
-      threads(outer * ceilDiv(entries, span) * lanes),
-      t(k, stage, ceilDiv(threads, tuning::runBlock),
-        Team{.blockSize = k.constant(tuning::runBlock),
-             .occupancy = tuning::runOccupancy}),
-      run(s.getAccumulator(Expr::constant(
-          k.getBuilder(), getComputeType(getElementTypeOrSelf(s.y)), 0))) {
-  Expr number = t.task * tuning::runBlock + t.thread.to(level.getType());
-  Point own = unflatten(number, {outer, ceilDiv(entries, span), lanes});
-  exists = number < threads;
-  entry = t.word(own[1] * span);
-  for (int64_t i : llvm::seq(perThread)) {
-    Expr column = own[2] + lanes * i;
-    Point at = unflatten(own[0], ArrayRef(s.shape).take_front(s.axis));
-    at.push_back(own[1]);
-    at.append(unflatten(column, ArrayRef(s.shape).drop_front(s.axis + 1)));
-    columns.push_back({at, own[0] * inner + column,
-                       i == 0 || (inner % perThread).is(0) ? k.boolean(true)
-                                                           : column < inner});
-  }
-}
-
-/// The levels above the first each have the room that the second needs.
-Array Scatter::Walk::getTails(size_t value, Expr level, Expr entry,
-                              size_t column) {
-  Expr most = s.shape[s.axis] >> tuning::runGroupBits;
-  Expr first = select(eq(level, 1), 0,
-                      most + (level - 2) * (most >> tuning::runGroupBits));
-  return Array(k.getBuilder(), s.tails[value])
-      .from((first + entry.to(first.getType())) * (outer * inner))
-      .from(columns[column].number);
-}
-
-/// These states have one of the accumulator's for each column.
-Threads::State Scatter::Walk::getIdentity() {
-  State state;
+/// Combines the updates whose bits are set in `run` with what `place` holds.
+Threads::State Scatter::combineFew(Threads &t, Expr run, ArrayRef<Expr> place,
+                                   ArrayRef<Column> columns) {
+  Threads::State olds, state{run};
+  for (const auto &[at, exists] : columns)
+    olds.push_back(k.load(y, replace(at, axis, 0, place), exists));
+  Accumulator all = getAccumulator(olds.front());
+  size_t size = all.identity.size();
   for (size_t i = 0; i < columns.size(); ++i)
-    state.append(run.identity);
-  return state;
+    state.append(all.identity);
+  state = t.loopWhile(
+      state, [](ArrayRef<Expr> s) { return ne(s[0], 0); },
+      [&](ArrayRef<Expr> s) {
+        Threads::State next{s[0] & (s[0] - 1)};
+        for (const auto &[at, exists] : columns) {
+          Expr update =
+              k.load(updates, inList(at, axis, findFirstOne(s[0])), exists);
+          next.append(all.combine(
+              replace(s.slice(next.size(), size), size, 0, all.start(update))));
+        }
+        return next;
+      });
+  for (auto [i, old] : llvm::enumerate(olds))
+    old = all.roundBoth(all.start(old),
+                        ArrayRef(state).slice(1 + i * size, size));
+  return olds;
 }
 
-Threads::State Scatter::Walk::combine(ArrayRef<Expr> earlier,
-                                      ArrayRef<Expr> later) {
-  State state;
-  for (size_t size = run.identity.size(), i = 0; i < earlier.size(); i += size)
-    state.append(run.combine(
-        replace(earlier.slice(i, size), size, 0, later.slice(i, size))));
-  return state;
-}
-
-/// Combines the entries of a level from `first` up to `end` that end in the run
-/// of `place`. It goes backwards, a batch at a time, for as long as they do.
-Threads::State Scatter::Walk::combineBefore(Expr level, Expr first, Expr end,
-                                            Expr place) {
-  int64_t batch = std::min(tuning::runLoads / perThread,
-                           this->level.is(0) ? tuning::maxRunBatch
-                                             : 4 * tuning::maxRunBatch);
-  auto step = [&](Expr last, ArrayRef<Expr> later) {
-    State state(later);
-    for (int64_t i : llvm::seq(batch)) {
-      Expr own = last - i, isInGroup = own >= first;
-      Expr isInRun = isInGroup & eq(getPlace(level, own, isInGroup), place),
-           position;
-      if (level.is(0))
-        position =
-            loadSorted(s.positions, own, isInGroup).toUnsigned(level.getType());
-      State next;
-      for (auto [c, column] : llvm::enumerate(columns)) {
-        Expr isRead = isInRun & column.exists;
-        State values;
-        if (level.is(0))
-          values = run.start(k.load(
-              s.updates, replace(column.at, s.axis, 1, position), isRead));
-        for (size_t v = values.size(); v < run.identity.size(); ++v)
-          values.push_back(getTails(v, level, own, c)(t.word(0), isRead));
-        for (auto [value, identity] : llvm::zip_equal(values, run.identity))
-          next.push_back(s.combine == "add" ? value
-                                            : select(isInRun, value, identity));
-      }
-      state = combine(next, state);
+/// A warp has some columns of one update, and compares its place with all the
+/// others.
+void Scatter::scatterFew() {
+  constexpr int64_t warps = tuning::runBlock / warpSize,
+                    chunk = tuning::runColumns * warpSize;
+  Shape others = replace(shape, axis, 1, {});
+  Expr length = shape[axis], width = k.product(others),
+       chunks = ceilDiv(width, chunk);
+  Threads t(k, "few", ceilDiv(length * chunks, warps), tuning::runBlock);
+  Point own =
+      unflatten(t.task * warps + t.warp.to(length.getType()), {length, chunks});
+  buildWhen(own[0] < length, [&] {
+    Expr entry = t.word(own[0]), yes = k.boolean(true);
+    SmallVector<Column> columns;
+    Threads::State values;
+    for (int64_t i : llvm::seq(tuning::runColumns)) {
+      Expr number = own[1] * chunk + t.lane.to(width.getType()) + i * warpSize;
+      auto [at, exists] =
+          columns.emplace_back(unflatten(number, others), number < width);
+      if (combine == "set")
+        values.push_back(k.loadBits(updates, inList(at, axis, entry), exists));
     }
-    return state;
-  };
-  // The state ends with the next entry.
-  State state = getIdentity();
-  state.push_back(end - 1);
-  auto goesOn = [&](ArrayRef<Expr> s) {
-    return (s.back() >= first) &
-           eq(getPlace(level, s.back(), s.back() >= first), place);
-  };
-  state = t.loopWhile(state, goesOn, [&](ArrayRef<Expr> later) {
-    State next = step(later.back(), later.drop_back());
-    next.push_back(later.back() - batch);
-    return next;
-  });
-  state.pop_back();
-  return state;
-}
 
-void Scatter::Walk::storeTails(bool isFirst) {
-  Expr next = (entry + 1) << (t.word(level) * tuning::runGroupBits),
-       hasNext = exists & (next < t.word(s.shape[s.axis]));
-  Expr place = getPlace(level, entry, hasNext);
-  buildWhen(
-      hasNext & eq(place, loadSorted(s.places, next, hasNext)) &
-          isBelow(place, t.word(k.product(s.extents))),
-      [&] {
-        Expr first = entry << tuning::runGroupBits;
-        State tail = combineBefore(isFirst ? k.constant(0) : level - 1, first,
-                                   first + (1 << tuning::runGroupBits), place);
-        for (auto [i, value] : llvm::enumerate(tail))
-          getTails(i % run.identity.size(), level, entry,
-                   i / run.identity.size())
-              .set(t.word(0), value, columns[i / run.identity.size()].exists);
-      });
-}
-
-void Scatter::Walk::writePlaces() {
-  Expr ends = t.word(0), past = t.word(k.product(s.extents));
-  auto load = [&](int64_t i) {
-    Expr isThere = exists & (entry + i < t.word(entries)) & (span >= i);
-    return select(isThere, getPlace(level, entry + i, isThere), past);
-  };
-  Expr place = load(0);
-  for (int64_t i : llvm::seq(span.getConstant().value_or(tuning::runSpan))) {
-    Expr next = load(i + 1);
-    ends = ends | select(isBelow(std::exchange(place, next), next) & (span > i),
-                         t.word(1 << i), 0);
-  }
-  t.loopWhile(
-      ends, [](ArrayRef<Expr> left) { return ne(left[0], 0); },
-      [&](ArrayRef<Expr> left) {
-        writePlace(entry + findFirstOne(left[0]));
-        return State{left[0] & (left[0] - 1)};
-      });
-}
-
-/// Of the run whose last entry is `last`.
-void Scatter::Walk::writePlace(Expr last) {
-  Expr place = getPlace(level, last, k.boolean(true));
-  Point coordinates = unflatten(place.toUnsigned(level.getType()), s.extents);
-  auto getTarget = [&](const Column &column) {
-    return replace(column.at, s.axis, 1, coordinates);
-  };
-  auto olds = llvm::map_to_vector(columns, [&](const Column &column) {
-    return k.load(s.y, getTarget(column), unlessTrue(column.exists));
-  });
-  constexpr int64_t groupMask = -(1 << tuning::runGroupBits);
-  Expr first = last & groupMask, hasEarlier = first > 0;
-  Expr isLong = hasEarlier & eq(getPlace(level, first - 1, hasEarlier), place);
-  State all = combineBefore(level, first, last + 1, place);
-  if (!s.levels.is(0))
-    all = t.loop(t.word(0), select(isLong, t.word(s.levels), 0), t.word(1), all,
-                 [&](Expr below, ArrayRef<Expr> later) {
-                   Expr end = last >> ((below + 1) * tuning::runGroupBits);
-                   return combine(combineBefore((below + 1).to(level.getType()),
-                                                end & groupMask, end, place),
-                                  later);
-                 });
-  for (auto [i, column, old] : llvm::enumerate(columns, olds))
-    k.store(s.y, getTarget(column),
-            run.roundBoth(run.start(old),
-                          ArrayRef(all).slice(i * run.identity.size(),
-                                              run.identity.size())),
-            column.exists);
-}
-
-void Scatter::combineRuns() {
-  Expr length = shape[axis], most = length >> tuning::runGroupBits;
-  levels = max(ceilLog2(length) - 1, 0) / tuning::runGroupBits;
-  Accumulator run = getAccumulator(Expr::constant(
-      k.getBuilder(), getComputeType(getElementTypeOrSelf(y)), 0));
-  for (Expr value : run.identity)
-    tails.push_back(k.temporary(
-        value.getType(),
-        (most + max(levels - 1, 0) * (most >> tuning::runGroupBits)) *
-            k.product(replace(shape, axis, 1, {}))));
-  k.when(levels > 0, [&] {
-    Walk(*this, "tails", k.constant(1)).storeTails(/*isFirst=*/true);
-  });
-  if (!(levels <= 1).isTrue())
-    k.repeat(max(levels - 1, 0), [&](Expr done) {
-      Walk(*this, "tails", done + 2).storeTails(/*isFirst=*/false);
+    auto [place, isWritten] = findPlace({}, entry, yes);
+    Expr number = numberPlace({}, entry, yes), collides,
+         isOverwritten = k.boolean(false);
+    for (int64_t first = 0;
+         first < length.getConstant().value_or(getFewUpdates());
+         first += warpSize) {
+      Expr other = t.lane + first;
+      collides = eq(numberPlace({}, other, other < t.word(length)), number);
+      isOverwritten = isOverwritten | (collides & (other > entry));
+    }
+    Expr run = t.ballot(collides);
+    buildWhen(isWritten & eq(t.ballot(isOverwritten), 0), [&] {
+      if (combine != "set")
+        values = combineFew(t, run, place, columns);
+      for (auto [column, value] : llvm::zip_equal(columns, values))
+        k.store(y, replace(column.first, axis, 0, place), value, column.second);
     });
-  Walk(*this, "runs", k.constant(0)).writePlaces();
+  });
+}
+
+/// Gives each place the greatest position that names it. The last come first,
+/// so that few others find that they have to write.
+Value Scatter::claimPlaces() {
+  constexpr int64_t blockSize = tuning::runBlock;
+  ImplicitLocOpBuilder &b = k.getBuilder();
+  Expr count = k.product(extents), slots = k.product(batch) * count;
+  Value owners = k.temporary(b.getI32Type(), slots);
+  k.when(k.boolean(true), [&] {
+    Point at = k.over(slots);
+    k.store(owners, at, Expr::constant(b, b.getI32Type(), 0));
+  });
+  Shape all = inLists(batch, shape[axis]);
+  Threads t(k, "claim", ceilDiv(k.product(all), blockSize), blockSize);
+  Expr number =
+      k.product(all) - 1 - t.task * blockSize - t.thread.to(count.getType());
+  buildWhen(number >= 0, [&] {
+    Point at = unflatten(number, all), list = getList(at);
+    Expr position = at[hasLines ? axis : 0],
+         place = numberPlace(list, position, k.boolean(true));
+    buildWhen(place < count, [&] {
+      Array(b, owners).raise(findOwner(list, place), t.word(position));
+    });
+  });
+  return owners;
 }
 
 void Scatter::run() {
@@ -428,8 +203,26 @@ void Scatter::run() {
       });
   if (isUnique || (shape[axis] <= 1).isTrue())
     return scatterUnique();
-  sortIndices();
-  combine == "set" ? setLast() : combineRuns();
+  using namespace tuning;
+  Expr length = shape[axis], total = k.product(shape),
+       count = k.product(extents);
+  Expr isCoalesced =
+      (k.product(ArrayRef(shape).drop_front(axis + 1)) >= warpSize) |
+      (total <= smallSort);
+  Expr isDense = (count <= length * placesPerClaim) |
+                 (k.product(batch) * count <= freePlaces);
+  k.choose({
+      {k.boolean(!hasLines) & (length <= getFewUpdates()) & (total > 0) &
+           (total <= maxFewElements) & isCoalesced,
+       [&] { scatterFew(); }},
+      {k.boolean(combine == "set") & (length > shortList) & isDense,
+       [&] { scatterUnique(claimPlaces()); }},
+      {k.boolean(true),
+       [&] {
+         sortIndices();
+         combine == "set" ? setLast() : combineRuns();
+       }},
+  });
 }
 
 static void scatter(ScatterOp op, KernelBuilder &k) {

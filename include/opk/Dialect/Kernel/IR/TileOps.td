@@ -119,6 +119,12 @@ def Kernel_FetchAddOp : Kernel_Op<"fetch_add"> {
   let assemblyFormat = "$buffer `[` $index `]` `by` $amount attr-dict `:` type($buffer)";
 }
 
+def Kernel_RaiseOp : Kernel_Op<"raise"> {
+  let summary = "Raises an unsigned word to `value` atomically, unless it is greater";
+  let arguments = (ins I32:$value, Arg<MemRefOf<[I32]>, "", [MemRead, MemWrite]>:$buffer, Index:$index);
+  let assemblyFormat = "$buffer `[` $index `]` `to` $value attr-dict `:` type($buffer)";
+}
+
 def Kernel_NextTileOp : Kernel_Op<"next_tile"> {
   let summary = "How many blocks of the launch got here before this one";
   let description = [{
