@@ -21,6 +21,7 @@ using namespace kernel;
 /// Past these, a kernel would run short of registers and parameters.
 constexpr size_t maxKernelOps = 600;
 constexpr size_t maxKernelBuffers = 16;
+constexpr size_t maxColumnSums = 4;
 /// A formula of this many ops costs less than writing its value and reading it
 /// back.
 constexpr size_t cheapOps = 12;
@@ -101,22 +102,109 @@ bool isWorthInlining(StoreOp source, LoadOp load) {
   return isCheap || spansDomain(load);
 }
 
-bool shareARead(RunOp x, RunOp y) {
-  auto getOrder = [](LoadOp load) {
-    SmallVector<unsigned> order;
-    for (Value index : load.getIndices())
-      for (BlockArgument coordinate : getCoordinatesIn(index))
-        order.push_back(coordinate.getArgNumber());
-    return order;
-  };
-  for (LoadOp first : x.getOps<LoadOp>())
-    for (LoadOp second : y.getOps<LoadOp>())
-      if (plan::getRoot(first.getBuffer()) ==
-              plan::getRoot(second.getBuffer()) &&
-          spansDomain(first) && spansDomain(second) &&
-          getOrder(first) == getOrder(second))
-        return true;
-  return false;
+// Two ways to do some work are compared in bytes. An op and a launch count as
+// the bytes that memory moves in their time.
+
+constexpr double typicalExtent = 512, opBytes = 1.0 / 8;
+
+static double estimatePoints(RunOp run) {
+  double points = 1;
+  for (Value extent : run.getExtents())
+    points *= Monomial::of(extent).estimate(typicalExtent);
+  return points;
+}
+
+/// What `access` touches of its buffer, at that many points.
+static double estimateBytes(MemoryAccess access, double points) {
+  double elements = 1;
+  for (const Monomial &extent : plan::getExtents(access.getBuffer()))
+    elements *= extent.estimate(typicalExtent);
+  return std::min(elements, points) *
+         double(plan::getElementBytes(access.getBuffer().getType()));
+}
+
+/// What `formula` reads at that many points, but for the buffers `known`, which
+/// it adds to.
+static double estimateReads(ArrayRef<Operation *> formula, double points,
+                            Buffers &known) {
+  double bytes = 0;
+  for (Operation *op : formula)
+    if (auto load = dyn_cast<LoadOp>(op);
+        load && known.insert(plan::getRoot(load.getBuffer())))
+      bytes += estimateBytes(load, points);
+  return bytes;
+}
+
+bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
+                        ArrayRef<LoadOp> loads) {
+  RunOp producer = getKernel(source);
+  double work = 0, points = estimatePoints(producer);
+  for (Operation *op : formula.drop_back())
+    work += double(getCost(op)) * opBytes;
+  double stored = estimateBytes(source, points) + work * points, recomputed = 0;
+  if (llvm::hasSingleElement(getOpsIf(producer, isOutput)) &&
+      isElementwise(producer)) {
+    Buffers none;
+    stored += estimateReads(formula, points, none) + launchBytes;
+  }
+
+  llvm::MapVector<Operation *, size_t> copies;
+  for (LoadOp load : loads)
+    ++copies[getKernel(load)];
+  for (auto [op, count] : copies) {
+    auto reader = cast<RunOp>(op);
+    Buffers buffers = getBuffersRead(reader);
+    double uses = estimatePoints(reader) * double(count);
+    stored += estimateBytes(source, uses);
+    recomputed += estimateReads(formula, uses, buffers) + work * uses;
+    if ((getTransposedDimension(producer) && !isElementwise(reader)) ||
+        buffers.size() + llvm::range_size(reader.getOps<StoreOp>()) >
+            maxKernelBuffers ||
+        reader.getBody()->getOperations().size() + count * formula.size() >
+            maxKernelOps)
+      return false;
+  }
+  return recomputed < stored;
+}
+
+static size_t countColumnSums(RunOp run) {
+  return llvm::range_size(run.getOps<ColumnSumOp>());
+}
+
+bool canShareRegisters(RunOp x, RunOp y) {
+  size_t sums = countColumnSums(x) + countColumnSums(y);
+  return sums == 0 || (sums <= maxColumnSums && !has<GroupReduceOp>(x) &&
+                       !has<GroupReduceOp>(y));
+}
+
+/// Only a row that stays in registers can share them with the sums.
+bool isWorthSummingColumns(RunOp guest, RunOp host) {
+  DenseMap<Operation *, unsigned> levels = getLevels(host);
+  DenseSet<Operation *> perElement = getPerElementOps(host);
+  return llvm::any_of(host.getOps<StoreOp>(),
+                      [&](Operation *store) {
+                        return perElement.contains(store) && levels[store] > 0;
+                      }) &&
+         getRowLength(host).getConstant().value_or(0) <= maxResidentRow &&
+         countColumnSums(host) + llvm::range_size(guest.getOps<ReduceOp>()) <=
+             maxColumnSums;
+}
+
+bool isWorthGrouping(int64_t size) {
+  // A thread has a vector of 4 f32, or of 8 narrower numbers.
+  constexpr int64_t fewestInVector = 4;
+  return size <= warpSize * fewestInVector;
+}
+
+bool isWorthMasking(Value part, Value row) {
+  constexpr int64_t mostIdle = 4;
+  std::optional<int64_t> some = getConstantIntValue(part),
+                         all = getConstantIntValue(row);
+  return some && all && *some < *all && *some * mostIdle >= *all;
+}
+
+bool isLongSegment(Value extent) {
+  return getConstantIntValue(extent).value_or(warpSize) >= warpSize;
 }
 
 //===----------------------------------------------------------------------===//

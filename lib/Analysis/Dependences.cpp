@@ -32,6 +32,37 @@ bool kernel::spansDomain(MemoryAccess access) {
   return coordinates.size() == getKernel(access).getExtents().size();
 }
 
+SmallVector<unsigned> kernel::getWalkedDimensions(MemoryAccess access) {
+  SmallVector<unsigned> dimensions;
+  for (Value index : access.getIndices())
+    for (BlockArgument coordinate : getCoordinatesIn(index))
+      dimensions.push_back(coordinate.getArgNumber());
+  return dimensions;
+}
+
+bool kernel::reducesInnermost(RunOp run) {
+  ArrayRef<int64_t> reduced = run.getReduced();
+  return !reduced.empty() &&
+         reduced.front() + std::ssize(reduced) == std::ssize(run.getExtents());
+}
+
+Monomial kernel::getRowLength(RunOp run) {
+  Monomial length;
+  for (int64_t dimension : run.getReduced())
+    length = length * Monomial::of(run.getExtents()[dimension]);
+  return length;
+}
+
+DenseSet<Operation *> kernel::getPerElementOps(RunOp run) {
+  DenseSet<Operation *> ops = getDependents(
+      llvm::map_to_vector(run.getReduced(), [&](int64_t d) -> Value {
+        return run.getCoordinates()[d];
+      }));
+  for (Operation *op : getOpsIf(run, reducesRow))
+    ops.erase(op);
+  return ops;
+}
+
 SmallVector<Operation *>
 kernel::getSlice(Block &block, ArrayRef<Operation *> roots,
                  function_ref<bool(Operation *)> stop) {

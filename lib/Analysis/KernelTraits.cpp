@@ -81,10 +81,14 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
   storesByRow = llvm::any_of(run.getOps<StoreOp>(), [&](Operation *store) {
     return !llvm::is_contained(passes.back(), store);
   });
-  // Sums down the columns take their terms at once.
-  SmallVector<Operation *> sums(run.getOps<ColumnSumOp>());
-  llvm::erase_if(passes.back(), llvm::IsaPred<ColumnSumOp>);
-  passes.front().append(sums);
+  // Sums down the columns take their terms at once, if those need no sweep.
+  DenseMap<Operation *, unsigned> levels = getLevels(run);
+  for (Operation *sum : run.getOps<ColumnSumOp>()) {
+    if (levels[sum] != 0)
+      continue;
+    llvm::erase(passes.back(), sum);
+    passes.front().push_back(sum);
+  }
   residentBytes = std::max(residentBytes, getResidentBytes(run, passes));
   for (Operation *op : getDependents(run.getColumn()))
     if (!isa<arith::IndexCastOp>(op))

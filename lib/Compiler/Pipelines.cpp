@@ -32,6 +32,7 @@ static void buildKernelPipeline(OpPassManager &pm,
   OpPassManager &function = pm.nest<func::FuncOp>();
   addCleanup(function);
   function.addPass(createHoistKernelsPass());
+  function.addPass(createOrderDimsPass());
   function.addPass(createFusePass());
   function.addPass(createResolveAliasesPass());
   function.addPass(createCollapseDimsPass());

@@ -78,11 +78,12 @@ LogicalResult Specialize::specializeApart(RunOp run, const Schedule &fallback,
   for (Collective op : getCollectives(run)) {
     if (op.supports(fallback))
       continue;
-    RunOp own = op.separate();
-    if (!own)
+    SmallVector<RunOp> stages = op.separate();
+    if (stages.empty())
       return op.emitOpError("cannot work under the fallback schedule");
-    if (failed(specialize(own, {nullptr, request.usesRules})))
-      return failure();
+    for (RunOp stage : stages)
+      if (failed(specialize(stage, {nullptr, request.usesRules})))
+        return failure();
   }
   return specialize(run, request);
 }

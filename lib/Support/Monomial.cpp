@@ -5,6 +5,8 @@
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
+#include <cmath>
+
 using namespace mlir;
 using namespace mlir::opk;
 
@@ -45,6 +47,10 @@ bool Monomial::operator==(const Monomial &other) const {
   return constant == other.constant &&
          std::is_permutation(factors.begin(), factors.end(),
                              other.factors.begin(), other.factors.end());
+}
+
+double Monomial::estimate(double typical) const {
+  return double(constant) * std::pow(typical, factors.size());
 }
 
 Expr Monomial::build(ImplicitLocOpBuilder &b) const {

@@ -11,6 +11,12 @@ namespace mlir::opk {
 /// their buffers' lifetimes, and make compile time quadratic.
 constexpr unsigned horizontalFusionReach = 16;
 
+/// What memory moves in the time that one more launch adds.
+constexpr int64_t launchBytes = 3'000'000;
+
+/// The longest row that a block keeps in registers, whatever it computes.
+constexpr int64_t maxResidentRow = 16384;
+
 /// A transpose whose rows are known to be shorter than this gains nothing from
 /// a tile in shared memory.
 constexpr int64_t shortTransposedRow = 16;
@@ -25,9 +31,22 @@ bool isWorthFusing(kernel::RunOp producer, kernel::RunOp consumer);
 /// Whether computing the value of `source` again is cheaper than `load`.
 bool isWorthInlining(kernel::StoreOp source, kernel::LoadOp load);
 
-/// Whether both kernels stream one buffer in the same order, so that horizontal
-/// fusion saves a read of it.
-bool shareARead(kernel::RunOp x, kernel::RunOp y);
+/// Whether `loads`, which are all that read `source`, had better evaluate its
+/// `formula`.
+bool isWorthRecomputing(kernel::StoreOp source, ArrayRef<Operation *> formula,
+                        ArrayRef<kernel::LoadOp> loads);
+
+/// Whether a thread has room for what both keep from one row to the next.
+bool canShareRegisters(kernel::RunOp x, kernel::RunOp y);
+/// Whether the sums of `guest` had better go down the columns of `host`.
+bool isWorthSummingColumns(kernel::RunOp guest, kernel::RunOp host);
+/// Whether a group of `size` adjacent elements lies within a warp's vectors.
+bool isWorthGrouping(int64_t size);
+/// Whether work on the first `part` of a row leaves few enough threads idle.
+bool isWorthMasking(Value part, Value row);
+/// Whether that many adjacent elements move quickly, wherever the next ones
+/// lie.
+bool isLongSegment(Value extent);
 
 /// The bytes that a scheduled kernel moves. A dynamic size counts as 1.
 int64_t estimateTraffic(kernel::RunOp run);

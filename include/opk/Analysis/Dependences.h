@@ -4,6 +4,7 @@
 #define OPK_ANALYSIS_DEPENDENCES_H
 
 #include "opk/Dialect/Kernel/IR/KernelOps.h"
+#include "opk/Support/Monomial.h"
 #include "opk/Support/Search.h"
 
 namespace mlir::opk::kernel {
@@ -13,6 +14,17 @@ SmallVector<BlockArgument, 2> getCoordinatesIn(Value index);
 
 /// Whether `access` moves on with each dimension of its kernel.
 bool spansDomain(MemoryAccess access);
+
+/// The dimensions that `access` moves on with, from the outermost in its
+/// buffer.
+SmallVector<unsigned> getWalkedDimensions(MemoryAccess access);
+
+/// Whether the reduced dimensions of `run` are its last ones, and it has some.
+bool reducesInnermost(RunOp run);
+/// How many elements a row has.
+Monomial getRowLength(RunOp run);
+/// The ops of `run`, collapsed or not, whose values differ within a row.
+DenseSet<Operation *> getPerElementOps(RunOp run);
 
 /// The ops of `block`, in order, that `roots` need, themselves included. The
 /// search neither includes nor passes ops for which `stop` holds.

@@ -24,8 +24,8 @@ def Kernel_CollectiveInterface : OpInterface<"Collective"> {
                     "", "return Expr::boolean(b, true);">,
     InterfaceMethod<[{
       Needed only if it supports the fallback in neither orientation. Rewrites its work as
-      a new kernel of other ops, just before its own kernel, and returns the new one.
-    }], "RunOp", "separate", (ins), "", "return {};">,
+      new kernels of other ops, just before its own kernel, and returns those.
+    }], "SmallVector<RunOp>", "separate", (ins), "", "return {};">,
     InterfaceMethod<"Whether several blocks share its work, and cannot yet merge theirs.",
                     "bool", "needsSplit">,
     InterfaceMethod<[{

@@ -25,6 +25,9 @@ public:
     return factors.empty() ? std::optional(constant) : std::nullopt;
   }
 
+  /// The product, if each factor that is not a constant were `typical`.
+  double estimate(double typical) const;
+
   Expr build(ImplicitLocOpBuilder &b) const;
 
 private:

@@ -467,6 +467,7 @@ void AllReduceLowering::run() {
     op.erase();
   }
   launch.walk(lowerFindDigit);
+  launch.walk(lowerGroupReduce);
 }
 
 namespace {

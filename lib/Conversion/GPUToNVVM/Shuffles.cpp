@@ -147,4 +147,13 @@ void lowerFindDigit(FindDigitOp op) {
   op.erase();
 }
 
+void lowerGroupReduce(GroupReduceOp op) {
+  ImplicitLocOpBuilder b(op.getLoc(), op);
+  Reducer reducer(b, op);
+  op->replaceAllUsesWith(
+      mergeLanes(reducer, Reducer::State(op.getValues()),
+                 {Expr::index(b, 1), Expr::index(b, int64_t(op.getSize()))}));
+  op.erase();
+}
+
 } // namespace mlir::opk::kernel

@@ -31,6 +31,7 @@ std::pair<Reducer::State, Reducer::State>
 scanLanes(Reducer &reducer, Reducer::State state, Expr lane, LaneGroup lanes);
 
 void lowerFindDigit(FindDigitOp op);
+void lowerGroupReduce(GroupReduceOp op);
 
 } // namespace mlir::opk::kernel
 

@@ -248,8 +248,9 @@ LogicalResult Distributor::distribute(Block &block) {
       repeated.push_back(tile);
       continue;
     }
-    if (!isa<Reduction, scf::ForOp, gpu::BarrierOp>(op) &&
-        op != &block.back()) {
+    if (isa<GroupReduceOp>(op) ||
+        (!isa<Reduction, scf::ForOp, gpu::BarrierOp>(op) &&
+         op != &block.back())) {
       if (failed(findTile(op)))
         return failure();
       pending.push_back(op);

@@ -105,8 +105,8 @@ void TileBuilder::cloneRowOps(unsigned level) {
 
 void TileBuilder::cloneElementOps(ArrayRef<Operation *> roots, Chunk &chunk) {
   auto isKnown = [&](Operation *op) {
-    return !byColumn.contains(op) || isCollective(op) ||
-           chunk.values.contains(op);
+    return !byColumn.contains(op) || chunk.values.contains(op) ||
+           (isCollective(op) && !isa<GroupReduceOp>(op));
   };
   for (Operation *op : getSlice(*run.getBody(), roots, isKnown)) {
     if (isKnown(op))

@@ -61,6 +61,7 @@ private:
   void widenInPlace(Operation *op, MutableOperandRange operands,
                     ValueRange results);
   LogicalResult vectorizeLoop(scf::ForOp loop);
+  void mergeVector(GroupReduceOp op);
   void vectorizeCollective(Operation *op);
   void vectorizeEffect(Effect op);
   void vectorizeOffset(OffsetOp offset);
@@ -359,6 +360,16 @@ LogicalResult Vectorizer::vectorizeLoop(scf::ForOp loop) {
   return success();
 }
 
+/// A vector lies within one group, so all its lanes have the same result.
+void Vectorizer::mergeVector(GroupReduceOp op) {
+  auto lanes = llvm::map_to_vector(llvm::seq(width), [&](int64_t lane) {
+    return llvm::map_to_vector<2>(
+        op.getValues(), [&](Value v) { return getLane(v, lane).get(); });
+  });
+  op.getValuesMutable().assign(Reducer(b, op).merge(lanes));
+  op.setSize(op.getSize() / width);
+}
+
 /// Where the lanes are rows, each keeps a state of its own.
 void Vectorizer::vectorizeCollective(Operation *op) {
   bool lanesAreRows = !schedule.isRowOriented();
@@ -369,6 +380,7 @@ void Vectorizer::vectorizeCollective(Operation *op) {
         if (lanesAreRows || varies(accumulate.getPosition()))
           widenInPlace(op, accumulate.getValuesMutable(), {});
       })
+      .Case([&](GroupReduceOp group) { mergeVector(group); })
       .Case([&](PrefixOp prefix) {
         if (lanesAreRows)
           widenInPlace(op, prefix.getInitialMutable(), {});

@@ -336,11 +336,12 @@ SmallVector<Expr> mlir::opk::buildCombiner(ImplicitLocOpBuilder &b,
   return toExprs(b, op->getResults());
 }
 
-SmallVector<Expr> KernelBuilder::foldJointly(ArrayRef<Expr> state,
-                                             ArrayRef<Expr> identity,
-                                             kernel::Formula combine,
-                                             kernel::Formula rescale) {
-  if (run.getReduced().empty())
+SmallVector<Expr> mlir::opk::buildReduce(ImplicitLocOpBuilder &b,
+                                         ArrayRef<Expr> state,
+                                         ArrayRef<Expr> identity,
+                                         kernel::Formula combine,
+                                         kernel::Formula rescale) {
+  if (cast<kernel::RunOp>(b.getBlock()->getParentOp()).getReduced().empty())
     return SmallVector<Expr>(state);
   SmallVector<Value> values = toValues(state);
   TypeRange types = ValueRange(values);
@@ -350,6 +351,13 @@ SmallVector<Expr> KernelBuilder::foldJointly(ArrayRef<Expr> state,
     kernel::buildRegion(b, reduce.getRescale(), {types[1], types[0], types[0]},
                         rescale);
   return buildCombiner(b, reduce, combine);
+}
+
+SmallVector<Expr> KernelBuilder::foldJointly(ArrayRef<Expr> state,
+                                             ArrayRef<Expr> identity,
+                                             kernel::Formula combine,
+                                             kernel::Formula rescale) {
+  return buildReduce(b, state, identity, combine, rescale);
 }
 
 SmallVector<Expr> KernelBuilder::foldEach(ArrayRef<Part> parts,

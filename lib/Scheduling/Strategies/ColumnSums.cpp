@@ -22,6 +22,9 @@ static void addSizes(const KernelInfo &k, const Rules &rules) {
   const Vectors &v = rules.getVectors();
   bool peels = v.peel != Peel::None;
   int64_t most = v.width < 4 ? 8 : peels ? 2 : 4;
+  constexpr int64_t sumRegisters = 72;
+  auto sums = int64_t(llvm::range_size(k.run.getOps<ColumnSumOp>()));
+  most = std::clamp<int64_t>(sumRegisters / (sums * v.width), 1, most);
   int64_t unroll = std::min(k.getResidentVectors(v.width), most),
           warps = t.largeBlock / warpSize;
 

@@ -9,7 +9,8 @@ namespace mlir::opk::kernel {
 
 /// Whether a kernel has rows, and no collective but plain reductions.
 inline bool isReduction(const KernelInfo &k) {
-  return !k.isFlat && !k.isTranspose && !hasCollectivesBut<ReduceOp>(k.run);
+  return !k.isFlat && !k.isTranspose &&
+         !hasCollectivesBut<ReduceOp, GroupReduceOp>(k.run);
 }
 
 inline bool isScan(const KernelInfo &k) { return k.scanBytes != 0; }

@@ -123,7 +123,7 @@ public:
   }
   /// Rounds `value` to the type of `result`, and stores it if that is used.
   void store(Value result, ArrayRef<Expr> at, Expr value, Expr condition = {});
-  /// Stores the sum over all rows of `value`, which needs no row's reduction.
+  /// Stores the sum over all rows of `value`.
   void storeColumnSum(Value result, ArrayRef<Expr> at, Expr value);
   /// Raises a data error where `fault` holds, at the number of `point`.
   void report(Expr fault, ArrayRef<Expr> point, StringRef message) {
@@ -201,6 +201,11 @@ ArrayAttr getConstants(Builder &b, ArrayRef<Expr> constants);
 /// Gives a reduction or a scan its combiner, and returns its results.
 SmallVector<Expr> buildCombiner(ImplicitLocOpBuilder &b, kernel::Reduction op,
                                 kernel::Formula combine);
+
+/// `KernelBuilder::foldJointly`, in the kernel that `b` is in.
+SmallVector<Expr> buildReduce(ImplicitLocOpBuilder &b, ArrayRef<Expr> state,
+                              ArrayRef<Expr> identity, kernel::Formula combine,
+                              kernel::Formula rescale = nullptr);
 
 /// Opens a kernel over the dimensions of `shape` that are not known to be 1,
 /// and moves `b` into it. With `keepsRow`, the last reduced one stays anyway.

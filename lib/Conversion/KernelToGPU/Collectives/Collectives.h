@@ -49,6 +49,24 @@ inline Expr suitsCounters(Operation *op, const Schedule &s,
          ((columns <= maxNarrowIndex) | (s.scope == Scope::Grid));
 }
 
+/// For kernels that take over some work of `run`, and so come before it: what
+/// `run` has for each row from its reductions.
+class RowResults {
+public:
+  /// If `users` need any such value, this adds a kernel that stores them, to
+  /// the function and to `stages`.
+  RowResults(RunOp run, ArrayRef<Operation *> users,
+             SmallVector<RunOp> &stages);
+  /// What `value` of `run` is in the kernel that `b` is in. `clone` copies an
+  /// op that it needs, and `row` gives the number of the row.
+  Value build(ImplicitLocOpBuilder &b, Value value, IRMapping &mapping,
+              function_ref<Value()> row, function_ref<void(Operation *)> clone);
+
+private:
+  RunOp run;
+  DenseMap<Value, Value> buffers;
+};
+
 #define COLLECTIVE(name) void attach##name(MLIRContext &context);
 #include "Collectives.def"
 #undef COLLECTIVE

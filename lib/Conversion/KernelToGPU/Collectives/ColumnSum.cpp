@@ -30,6 +30,7 @@ private:
     Value total;
   };
 
+  void accumulate(ColumnSumOp sum);
   /// The elements of shared memory that one row's sums take.
   Expr getPitch() {
     return t.tileColumns + (t.schedule.peels() ? t.schedule.vector : 0);
@@ -52,7 +53,7 @@ struct ColumnSumModel
   }
   Expr buildGuard(Operation *op, ImplicitLocOpBuilder &b, const Schedule &s,
                   const Geometry &geometry) const;
-  RunOp separate(Operation *op) const;
+  SmallVector<RunOp> separate(Operation *op) const;
   bool needsSplit(Operation *op) const {
     return !cast<ColumnSumOp>(op).getPartial();
   }
@@ -113,19 +114,26 @@ static void storeTotal(ImplicitLocOpBuilder &b, ColumnSumOp sum, Value terms,
 }
 
 /// On their own, the sums are plain reductions of the transposed domain.
-RunOp ColumnSumModel::separate(Operation *op) const {
+SmallVector<RunOp> ColumnSumModel::separate(Operation *op) const {
   RunOp run = getKernel(op);
+  SmallVector<Operation *> sums(run.getOps<ColumnSumOp>());
+  SmallVector<RunOp> stages;
+  RowResults results(run, sums, stages);
   ImplicitLocOpBuilder b(run.getLoc(), run);
+  Expr rows(b, run.getExtents()[0]), one = rows.like(1);
   IRMapping mapping;
-  RunOp stage =
-      openTransposed(b, run, " (columns)", run.getExtents()[0], mapping);
-  for (ColumnSumOp sum :
-       llvm::make_early_inc_range(run.getOps<ColumnSumOp>())) {
-    storeTotal(b, sum, cloneFormula(b, run, sum.getValue(), mapping), mapping);
+  RunOp stage = openTransposed(b, run, " (columns)", rows, mapping);
+  stages.push_back(stage);
+  for (auto sum : llvm::map_range(sums, llvm::CastTo<ColumnSumOp>)) {
+    Value terms = results.build(
+        b, sum.getValue(), mapping,
+        [&] { return buildOffset(stage.getColumn(), rows, one).get(); },
+        [&](Operation *needed) { b.clone(*needed, mapping); });
+    storeTotal(b, sum, terms, mapping);
     sum.erase();
   }
   eraseDeadOps(*run.getBody());
-  return stage;
+  return stages;
 }
 
 StageBuilder ColumnSumModel::split(Operation *, Stages &stages) const {
@@ -163,12 +171,18 @@ StageBuilder ColumnSumModel::split(Operation *, Stages &stages) const {
 
 /// A thread has the same columns in every iteration, even of peeled rows, since
 /// its rows lie a whole number of vectors apart.
+void ColumnSumLowering::accumulate(ColumnSumOp sum) {
+  for (Chunk &chunk : t.resident) {
+    Expr term = select(t.rowValid, t.getValue(sum.getValue(), chunk), 0);
+    accumulators.push_back({sum, &chunk, LoopSumOp::create(b, term.get())});
+  }
+}
+
+/// A term is added as soon as it can be, which frees its registers.
 void ColumnSumLowering::beginRow() {
   for (ColumnSumOp sum : ops) {
-    for (Chunk &chunk : t.resident) {
-      Expr term = select(t.rowValid, t.getValue(sum.getValue(), chunk), 0);
-      accumulators.push_back({sum, &chunk, LoopSumOp::create(b, term.get())});
-    }
+    if (t.levels.lookup(sum) == 0)
+      accumulate(sum);
     if (t.geometry.rows.is(1))
       continue;
     OpBuilder::InsertionGuard guard(b);
@@ -181,6 +195,9 @@ void ColumnSumLowering::beginRow() {
 /// After the last iteration, a block's only row has its sums. Several rows pass
 /// theirs through shared memory.
 void ColumnSumLowering::endRow() {
+  for (ColumnSumOp sum : ops)
+    if (t.levels.lookup(sum) != 0)
+      accumulate(sum);
   bool isAlone = t.geometry.rows.is(1);
   for (auto [sum, chunk, total] : accumulators) {
     Expr start = isAlone ? getOwnPartials()

@@ -2,6 +2,8 @@
 
 #include "Conversion/OpkToKernel/Decompositions.h"
 
+#include "opk/Conversion/OpkToKernel/OnePass.h"
+
 #include <cmath>
 
 using namespace mlir;
@@ -104,24 +106,14 @@ static void rmsNorm(RmsNormOp op, KernelBuilder &k) {
   k.store(op.getY(), norm.at, norm.scaled(norm.x * inverse, op.getScale()));
 }
 
-/// Merges two counts, sums and sums of squared deviations, by the rule of Chan,
-/// Golub and LeVeque. Where the counts are constants, it takes no reciprocal.
-static SmallVector<Expr> mergeMoments(ArrayRef<Expr> v) {
-  Expr count = v[0] + v[3], gap = v[4] * v[0] - v[1] * v[3];
-  Expr weight = approx::reciprocal(maxNum(v[0] * v[3] * count, 1));
-  return {count, v[1] + v[4], (gap * weight) * gap + (v[2] + v[5])};
-}
-
 static void moments(MomentsOp op, KernelBuilder &k) {
   Point at = k.overAxes(op.getX(), op.getAxes()),
         row = k.rowOf(at, op.getKeepdim());
-  Expr x = k.load(op.getX(), at), zero = x.like(0),
-       share = k.perElement(x.getType());
-  SmallVector<Expr> all = k.foldJointly({x.like(1), x, x.like(-0.0)},
-                                        {zero, zero, zero}, mergeMoments);
-  k.store(op.getMean(), row, all[1] * share);
+  Expr x = k.load(op.getX(), at), share = k.perElement(x.getType());
+  Moments all = sumMoments(x);
+  k.store(op.getMean(), row, all.sum * share);
   // A lone element that is not finite has no deviation either.
-  k.store(op.getVariance(), row, all[2] * share + all[1] * 0);
+  k.store(op.getVariance(), row, all.squares * share + all.sum * 0);
 }
 
 void mlir::opk::addNorms(Decompositions &table) {

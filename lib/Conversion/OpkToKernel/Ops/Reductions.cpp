@@ -4,8 +4,9 @@
 
 #include "Conversion/OpkToKernel/Decompositions.h"
 
+#include "opk/Conversion/OpkToKernel/OnePass.h"
+
 #include <cmath>
-#include <limits>
 
 using namespace mlir;
 using namespace mlir::opk;
@@ -77,25 +78,8 @@ static void findExtreme(OpTy op, KernelBuilder &k) {
 // Sums of exponentials
 //===----------------------------------------------------------------------===//
 
-/// A finite shift never meets an infinity of its own sign.
-static Expr makeFinite(Expr x) {
-  double highest = x.getType().isF64() ? std::numeric_limits<double>::max()
-                                       : std::numeric_limits<float>::max();
-  return clamp(x, -highest, highest);
-}
-
-/// The largest element, NaN aside, and the sum of `exp(x - largest)`. That is 0
-/// for a row of -inf, and inf for a row with +inf.
-static std::pair<Expr, Expr> sumExponentials(Expr x, KernelBuilder &k) {
-  return k.foldRelative(
-      {x, getLowest(x), [](Expr a, Expr b) { return maxNum(a, b); }},
-      {x.like(1), x.like(0), std::plus<>()}, [](Expr term, Expr from, Expr to) {
-        return approx::exp(from - makeFinite(to)) * term;
-      });
-}
-
 static Expr logSumExp(Expr x, KernelBuilder &k) {
-  auto [largest, sum] = sumExponentials(x, k);
+  auto [largest, sum] = sumExponentials(x);
   return sum.getFloatConstant() ? largest : largest + approx::log(sum);
 }
 
@@ -115,7 +99,7 @@ static void logSumExpGrad(LogSumExpGradOp op, KernelBuilder &k) {
 static void softmax(SoftmaxOp op, KernelBuilder &k) {
   Point at = k.overAxes(op.getX(), op.getAxisAttr());
   Expr x = k.load(op.getX(), at);
-  auto [largest, sum] = sumExponentials(x, k);
+  auto [largest, sum] = sumExponentials(x);
   Expr shifted = x - makeFinite(largest);
   Expr total =
       select(eq(largest, getHighest(x)), NAN, select(eq(sum, 0), 1, sum));

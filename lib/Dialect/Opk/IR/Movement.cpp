@@ -202,8 +202,17 @@ SmallVector<Shape> ReshapeOp::inferShapes(ShapeBuilder &shapes) {
                  "cannot arrange {0} elements in a shape whose given extents "
                  "multiply to {1}",
                  {count, known});
-  for (Expr &extent : shape)
-    extent = select(isInferred(extent), rest, extent);
+  // Sizes that arranged as many elements before mean the same again.
+  Shape before = llvm::map_to_vector<4>(shape, [&](Expr size) {
+    return shapes.reshapedTo.lookup_or(size, size);
+  });
+  if (Monomial::of(shapes.product(before)) == Monomial::of(count))
+    return {before};
+  for (Expr &extent : shape) {
+    Expr size = std::exchange(extent, select(isInferred(extent), rest, extent));
+    if (!size.getConstant())
+      shapes.reshapedTo[size] = extent;
+  }
   return {shape};
 }
 

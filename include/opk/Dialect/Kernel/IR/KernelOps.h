@@ -55,6 +55,11 @@ constexpr llvm::StringLiteral ruleName = "kernel.rule";
 /// On a load or a store: its `#kernel.access`.
 constexpr llvm::StringLiteral accessName = "kernel.access";
 
+/// On a kernel, and on its launches: it is independent of the adjacent ones
+/// that have the same number, and may share their launches.
+constexpr llvm::StringLiteral batchName = "kernel.batch";
+/// On a launch: the bytes that it moves, if its sizes are static.
+constexpr llvm::StringLiteral bytesName = "kernel.bytes";
 /// On a launch: it may start before the one before it has ended.
 constexpr llvm::StringLiteral dependentName = "kernel.dependent";
 
@@ -111,6 +116,14 @@ inline bool isElementwise(RunOp run) {
 using Formula = function_ref<SmallVector<Expr>(ArrayRef<Expr>)>;
 void buildRegion(ImplicitLocOpBuilder &b, Region &region, TypeRange arguments,
                  Formula formula);
+
+/// Whether `op` merges one value by `OpTy` alone.
+template <typename... OpTys>
+bool combinesBy(ReduceOp op) {
+  Block &body = op.getCombiner().front();
+  return op.getNumResults() == 1 && llvm::hasNItems(body, 2) &&
+         isa<OpTys...>(body.front());
+}
 
 /// Builds a `ReduceOp` or an `AllReduceOp` that adds up one value.
 template <typename OpTy>

@@ -108,8 +108,8 @@ def Kernel_ColumnSumOp : Kernel_Op<"column_sum",
      Kernel_Output, Kernel_Collective]> {
   let summary = "Writes the sum of a value down each column";
   let description = [{
-    The address depends on the column alone, and the value on no `kernel.reduce`. The
-    sum is rounded to the buffer's type, and is 0 if there are no rows.
+    The address depends on the column alone. The sum is rounded to the buffer's type, and
+    is 0 if there are no rows.
 
     A `partial` sum covers only the rows that one block loops over. The buffer then
     has a row of its own for each such group of rows.
@@ -209,6 +209,17 @@ def Kernel_ReduceOp : Kernel_ReductionOp<"reduce",
   }];
   let arguments = (ins Variadic<AnyType>:$values, ArrayAttr:$identities, UnitAttr:$partial);
   let assemblyFormat = "(`partial` $partial^)? $values `:` type($values)" # mergeFormat;
+}
+
+def Kernel_GroupReduceOp : Kernel_ReductionOp<"group_reduce", [Pure, Kernel_Collective]> {
+  let summary = "Gives each element the merged state of its group of adjacent columns";
+  let description = [{
+    `size` is a power of two that divides the row's length. Once `opk-vectorize` has
+    merged each vector's elements, it counts adjacent threads instead.
+  }];
+  let arguments = (ins Variadic<AnyType>:$values, ArrayAttr:$identities,
+                       ConfinedAttr<I64Attr, [IntPositive]>:$size);
+  let assemblyFormat = "$values `by` $size `:` type($values) `->` type($results)" # mergeFormat;
 }
 
 def Kernel_ScanOp : Kernel_ReductionOp<"scan",

@@ -45,6 +45,12 @@ public:
   /// With rescaling it gathers twice: the references, and then the rescaled
   /// terms.
   State merge(ArrayRef<State> states, Gather gather);
+  /// The same for states that are all at hand.
+  State merge(ArrayRef<State> states) {
+    return merge(states, [&](ArrayRef<State> group, std::optional<size_t>) {
+      return combine(group);
+    });
+  }
 
 private:
   State apply(Region &region, ValueRange arguments);

@@ -14,6 +14,15 @@ def HoistKernelsPass : Opk_FunctionPass<"opk-hoist-kernels"> {
   }];
 }
 
+def OrderDimsPass : Opk_FunctionPass<"opk-order-dims"> {
+  let summary = "Orders each kernel's dimensions, and each temporary, as memory is ordered";
+  let description = [{
+    A kernel takes the order of what it reads, and passes it on to the temporaries that it
+    writes. So a transpose that only renames axes becomes a copy, which fusion removes.
+    A kernel that fills a buffer of the caller's keeps the order of that buffer.
+  }];
+}
+
 def FusePass : Opk_FunctionPass<"opk-fuse"> {
   let summary = "Fuses kernels over the same rows, and inlines cheap producers";
   let description = [{

@@ -32,6 +32,13 @@ public:
   virtual Shape shapeOf(Value tensor) = 0;
   /// Whether `size` is known to be a product of tensors' extents.
   virtual bool isExtent(Value size) { return false; }
+  /// Whether `extent` may be 1, and so be broadcast.
+  virtual bool mayBeOne(Expr extent) {
+    return extent.getConstant().value_or(1) == 1;
+  }
+  /// For a size that may be -1, the extent that it stood for in the last
+  /// reshape that was given it.
+  DenseMap<Value, Expr> reshapedTo;
   Expr constant(int64_t number) { return Expr::index(b, number); }
   Expr product(ArrayRef<Expr> extents) { return opk::product(b, extents); }
 

@@ -52,6 +52,14 @@ def Plan_OpaqueOp : Plan_Op<"opaque", [Pure]> {
   let hasFolder = 1;
 }
 
+def Plan_AssumeOp : Plan_Op<"assume", [Pure]> {
+  let summary = "An extent, with what the program promises of it";
+  let description = "A `plan.require` has checked each promise before the result is used.";
+  let arguments = (ins Index:$input, I64Attr:$min, I64Attr:$max, I64Attr:$multiple_of);
+  let results = (outs Index:$result);
+  let assemblyFormat = "$input `from` $min `to` $max `by` $multiple_of attr-dict";
+}
+
 def Plan_ViewOp : Plan_Op<"view", [Pure, AttrSizedOperandSegments,
                                    AllElementTypesMatch<["source", "result"]>]> {
   let summary = "The same elements, with stated extents";

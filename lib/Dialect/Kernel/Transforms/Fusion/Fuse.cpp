@@ -15,6 +15,11 @@ namespace mlir::opk {
 
 using namespace kernel;
 
+void dropUnusedRows(RunOp run) {
+  if (!hasCollectives(run) && llvm::all_of(run.getOps<StoreOp>(), spansDomain))
+    run.setReduced({});
+}
+
 /// Folds what has become trivial, and shares loads of one element.
 static void tidy(RunOp run) {
   for (BroadcastIndexOp broadcast :
@@ -34,14 +39,53 @@ static void tidy(RunOp run) {
   eliminateCommonSubExpressions(rewriter, dominance, run);
 }
 
-static RunOp fuseHorizontally(RunOp run) {
+namespace {
+/// Fuses the kernels of one block.
+class Fuser {
+public:
+  Fuser(Block &block, Assumptions *assumptions)
+      : block(block), assumptions(assumptions) {}
+  void fuse();
+
+private:
+  RunOp fuseVertically(RunOp consumer, Joins joins);
+  void sweep(bool isHorizontal, Joins joins = Joins::Exact);
+  /// Says whether `rewrite` changed any kernel. It may erase the one it is
+  /// given.
+  bool rewriteEach(function_ref<bool(RunOp)> rewrite) {
+    return llvm::count_if(llvm::to_vector(block.getOps<RunOp>()), rewrite) != 0;
+  }
+
+  Block &block;
+  Assumptions *assumptions;
+};
+} // namespace
+
+/// Whether both kernels stream one buffer in the same order, so that horizontal
+/// fusion saves a read of it.
+static bool shareARead(RunOp x, RunOp y) {
+  for (LoadOp first : x.getOps<LoadOp>()) {
+    for (LoadOp second : y.getOps<LoadOp>()) {
+      if (plan::getRoot(first.getBuffer()) !=
+              plan::getRoot(second.getBuffer()) ||
+          !spansDomain(first) || !spansDomain(second))
+        continue;
+      (void)splitToCommonShape(first, second);
+      if (getWalkedDimensions(first) == getWalkedDimensions(second))
+        return true;
+    }
+  }
+  return false;
+}
+
+static RunOp fuseHorizontally(RunOp run, Joins joins) {
   unsigned passed = 0;
   for (Operation *op = run->getPrevNode(); op && passed < horizontalFusionReach;
        op = op->getPrevNode()) {
     auto other = dyn_cast<RunOp>(op);
     passed += op->getNumRegions() != 0;
     if (other && shareARead(other, run) && isWorthFusing(other, run))
-      if (RunOp fused = fuseAtPoint(other, run, nullptr))
+      if (RunOp fused = fuseAtPoint(other, run, joins, nullptr))
         return fused;
   }
   return {};
@@ -49,18 +93,20 @@ static RunOp fuseHorizontally(RunOp run) {
 
 /// Fuses `consumer` with one other kernel, and returns the kernel that results,
 /// if any.
-static RunOp fuseOnce(RunOp consumer, Assumptions *assumptions) {
+RunOp Fuser::fuseVertically(RunOp consumer, Joins joins) {
   SmallVector<std::pair<StoreOp, LoadOp>> links;
-  for (LoadOp load : consumer.getOps<LoadOp>())
-    if (StoreOp source = getSource(load);
-        source && isWorthFusing(getKernel(source), consumer) &&
-        succeeded(splitToCommonShape(source, load)))
-      links.emplace_back(source, load);
+  for (LoadOp load : consumer.getOps<LoadOp>()) {
+    StoreOp source = getSource(load);
+    if (!source || !isWorthFusing(getKernel(source), consumer))
+      continue;
+    (void)splitToCommonShape(source, load);
+    links.emplace_back(source, load);
+  }
 
-  auto tryInlining = [&](auto filter) -> RunOp {
+  auto tryInlining = [&](auto filter, Assumptions *allowed) -> RunOp {
     for (auto [source, load] : links) {
-      if (filter(source) && canInline(source, load) &&
-          isWorthInlining(source, load)) {
+      if (filter(source) && isElementwise(getKernel(source)) &&
+          isWorthInlining(source, load) && canInline(source, load, allowed)) {
         inlineProducer(source, load);
         return consumer;
       }
@@ -69,42 +115,65 @@ static RunOp fuseOnce(RunOp consumer, Assumptions *assumptions) {
   };
   auto tryAtPoint = [&](Assumptions *allowed) -> RunOp {
     for (StoreOp source : llvm::make_first_range(links))
-      if (RunOp fused = fuseAtPoint(getKernel(source), consumer, allowed))
+      if (RunOp fused =
+              fuseAtPoint(getKernel(source), consumer, joins, allowed))
         return fused;
     return {};
   };
+  auto isAllItDoes = [](StoreOp source) {
+    return llvm::hasSingleElement(getKernel(source).getOps<StoreOp>()) &&
+           !plan::isReturned(source.getBuffer());
+  };
 
   // Inlining is best where it does away with the producer altogether.
-  if (RunOp fused = tryInlining([](StoreOp source) {
-        return llvm::hasSingleElement(getKernel(source).getOps<StoreOp>()) &&
-               !plan::isReturned(source.getBuffer());
-      }))
+  if (RunOp fused = tryInlining(isAllItDoes, nullptr))
     return fused;
   if (RunOp fused = tryAtPoint(nullptr))
     return fused;
-  if (RunOp fused = tryInlining([](StoreOp) { return true; }))
+  if (RunOp fused = tryInlining([](StoreOp) { return true; }, nullptr))
     return fused;
-  return assumptions ? tryAtPoint(assumptions) : RunOp();
+  if (!assumptions)
+    return {};
+  RunOp fused = tryAtPoint(assumptions);
+  return fused ? fused : tryInlining(isAllItDoes, assumptions);
 }
 
-static void fuse(Block &block, Assumptions *assumptions) {
-  // Horizontal fusion comes second, since a kernel so fused cannot be inlined
-  // away.
-  for (bool isHorizontal : {false, true}) {
-    // A step erases only its consumer and earlier kernels.
-    for (RunOp run : llvm::to_vector(block.getOps<RunOp>())) {
+void Fuser::sweep(bool isHorizontal, Joins joins) {
+  // A step erases only its consumer and earlier kernels.
+  for (RunOp run : llvm::to_vector(block.getOps<RunOp>())) {
+    tidy(run);
+    while (true) {
+      Buffers read = getBuffersRead(run);
+      RunOp fused = fuseVertically(run, joins);
+      run = fused || !isHorizontal ? fused : fuseHorizontally(run, joins);
+      if (!run)
+        break;
       tidy(run);
-      while (true) {
-        Buffers read = getBuffersRead(run);
-        RunOp fused = fuseOnce(run, assumptions);
-        run = fused || !isHorizontal ? fused : fuseHorizontally(run);
-        if (!run)
-          break;
-        tidy(run);
-        read.set_subtract(getBuffersRead(run));
-        eraseUnreadStores(read.takeVector());
-      }
+      read.set_subtract(getBuffersRead(run));
+      eraseUnreadStores(read.takeVector());
     }
+  }
+}
+
+/// Each kind of fusion comes before those that would stand in its way. A kernel
+/// that is fused horizontally cannot be inlined away, and a value is recomputed
+/// only once its readers are as few as they can be.
+void Fuser::fuse() {
+  auto fuseExactly = [&] {
+    sweep(/*isHorizontal=*/false);
+    sweep(/*isHorizontal=*/true);
+  };
+  fuseExactly();
+  if (rewriteEach(
+          [](RunOp run) { return raiseFormulas(run) || unrollWindow(run); }))
+    fuseExactly();
+  // Each round takes one temporary from each kernel.
+  constexpr unsigned maxRounds = 8;
+  for (unsigned round = 0; round < maxRounds; ++round) {
+    sweep(/*isHorizontal=*/true, Joins::Nested);
+    if (!rewriteEach(recomputeOne))
+      break;
+    fuseExactly();
   }
 }
 
@@ -129,8 +198,7 @@ static void fuseOptimistically(Block &block) {
   }
 
   Assumptions assumptions;
-  fuse(*optimistic.getBody(), &assumptions);
-  llvm::for_each(optimistic.getOps<RunOp>(), unrollWindow);
+  Fuser(*optimistic.getBody(), &assumptions).fuse();
   if (assumptions.empty()) {
     block.getOperations().splice(choice->getIterator(),
                                  general->getOperations());
@@ -138,7 +206,7 @@ static void fuseOptimistically(Block &block) {
   }
   Expr holds = Expr::boolean(b, true);
   for (auto [x, y] : assumptions)
-    holds = holds & eq(Expr(b, x), Expr(b, y));
+    holds = holds & (y ? eq(Expr(b, x), Expr(b, y)) : Expr(b, x) > 0);
   optimistic.getGuardMutable().assign(holds.get());
 }
 
@@ -168,22 +236,15 @@ struct Fuse : impl::FusePassBase<Fuse> {
     // What is used for its shape alone is not computed.
     eraseUnreadStores(llvm::map_to_vector(body.getOps<plan::BufferOp>(),
                                           [](Value buffer) { return buffer; }));
-    function.walk([](RunOp run) {
-      // A kernel whose reductions are all unused is elementwise.
-      if (!hasCollectives(run) &&
-          llvm::all_of(run.getOps<StoreOp>(), spansDomain))
-        run.setReduced({});
-    });
+    function.walk(dropUnusedRows);
     SmallVector<Block *> blocks = getStepBlocks(function);
-    for (Block *block : blocks) {
-      fuse(*block, nullptr);
-      if (llvm::count_if(block->getOps<RunOp>(), unrollWindow) != 0)
-        fuse(*block, nullptr);
-    }
+    for (Block *block : blocks)
+      Fuser(*block, nullptr).fuse();
     fuseWithAlgorithms(function);
     plan::gatherHostOps(function);
     for (Block *block : llvm::reverse(blocks))
       fuseOptimistically(*block);
+    function.walk(splitAtBounds);
     plan::gatherHostOps(function);
     eraseDeadOps(body);
   }

@@ -11,20 +11,60 @@ namespace mlir::opk {
 /// Gives the kernel `fused` the names, and any hand-written schedule, of both.
 void inheritFrom(Operation *fused, Operation *producer, Operation *consumer);
 
-/// Pairs of host values that a fusion takes to be equal.
-using Assumptions = SmallVector<std::pair<Value, Value>>;
+/// Two extents that a fusion takes to be equal, or one that it takes not to be
+/// 0.
+struct Assumption {
+  Value extent, equal = {};
+};
+using Assumptions = SmallVector<Assumption>;
+
+enum class Joins : uint8_t {
+  /// Both kernels have the same rows, or one has none.
+  Exact,
+  /// One may also reduce other dimensions, or leave out the end of each row.
+  /// Nothing fuses with its results after that.
+  Nested
+};
 
 /// Merges the two into one kernel over the larger domain, which passes any
 /// values from producer to consumer at the same point. Returns that kernel, or
 /// null if there is none. Given `assumptions`, it may assume that an extent is
 /// not broadcast.
 kernel::RunOp fuseAtPoint(kernel::RunOp producer, kernel::RunOp consumer,
-                          Assumptions *assumptions);
+                          Joins joins, Assumptions *assumptions);
 
+/// What the reductions of `guest` can become within the rows of `host`, which
+/// has the same dimensions, and the rewrite that makes them that.
+enum class Nesting : uint8_t { ColumnSums, Groups };
+std::optional<Nesting> findNesting(kernel::RunOp guest, kernel::RunOp host);
+void nest(kernel::RunOp guest, Nesting nesting);
+
+/// Whether the index of `load` cheaply tells at which point `source` writes.
+bool canReindex(kernel::StoreOp source, kernel::LoadOp load);
 /// Whether `source` is an elementwise kernel's, whose formula can be evaluated
-/// in place of `load`.
-bool canInline(kernel::StoreOp source, kernel::LoadOp load);
+/// in place of `load`. If so, it adds to any `assumptions` those that it needs.
+bool canInline(kernel::StoreOp source, kernel::LoadOp load,
+               Assumptions *assumptions = nullptr);
 void inlineProducer(kernel::StoreOp source, kernel::LoadOp load);
+
+/// Moves `store` to a new elementwise kernel at `b`, with a copy of `formula`,
+/// which ends with it. Any other value that this needs is one for each row, and
+/// goes through memory.
+kernel::StoreOp outlineStore(ImplicitLocOpBuilder &b, kernel::StoreOp store,
+                             ArrayRef<Operation *> formula);
+
+/// Has the readers of one result of `producer` compute it for themselves, if
+/// that costs less than memory does. Says whether it did, which may have erased
+/// `producer`.
+bool recomputeOne(kernel::RunOp producer);
+
+/// Makes `run` elementwise if it has no reduction left, and nothing to write
+/// for a row.
+void dropUnusedRows(kernel::RunOp run);
+
+/// Finds formulas that take fewer passes over a row in another form. Says
+/// whether it changed `run`.
+bool raiseFormulas(kernel::RunOp run);
 
 /// Prologue and epilogue fusion for algorithms, which are launches with no
 /// domain to share. An elementwise kernel that only they read is evaluated at

@@ -2,11 +2,19 @@
 
 #include "SplitDims.h"
 
+#include "opk/Dialect/Opk/IR/ShapeBuilder.h"
 #include "opk/Dialect/Plan/IR/PlanOps.h"
+
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::opk;
 using namespace mlir::opk::kernel;
+
+/// Fewer elements between two bounds would hold no vector of 16-bit numbers.
+constexpr int64_t minBoundedElements = 8;
 
 std::optional<unsigned> Axis::getDimension() const {
   auto coordinate = dyn_cast<BlockArgument>(index);
@@ -39,30 +47,77 @@ bool mlir::opk::isOneToOne(MemoryAccess access) {
          llvm::all_of(axes, std::mem_fn(&Axis::getDimension));
 }
 
-/// Splits a dimension in two. The buffers that it runs over are seen as split
-/// too, so that their indices are still plain coordinates.
+/// A coordinate plus a constant.
+using Shifted = std::pair<BlockArgument, int64_t>;
+
+static std::optional<Shifted> matchShifted(Value index) {
+  if (auto coordinate = dyn_cast<BlockArgument>(index))
+    return isa<RunOp>(coordinate.getOwner()->getParentOp())
+               ? std::optional(Shifted(coordinate, 0))
+               : std::nullopt;
+  Operation *op = index.getDefiningOp();
+  if (!isa<arith::AddIOp, arith::SubIOp>(op))
+    return std::nullopt;
+  std::optional<int64_t> step = getConstantIntValue(op->getOperand(1));
+  std::optional<Shifted> found = matchShifted(op->getOperand(0));
+  if (!step || !found || std::abs(*step) > maxElements)
+    return std::nullopt;
+  found->second += isa<arith::AddIOp>(op) ? *step : -*step;
+  return found;
+}
+
+/// A test that `0 <= index < bound`, as `concat` and `pad` make.
+static bool testsBounds(arith::CmpIOp op) {
+  return op.getPredicate() == arith::CmpIPredicate::ult &&
+         op.getLhs().getType().isIndex();
+}
+
+/// Splits `inner` off the end of a dimension. The buffers that it runs over are
+/// seen as split too, so that their indices are still plain coordinates. So are
+/// the bounds that it is tested against.
 static void splitDimension(RunOp run, unsigned dimension, const Monomial &outer,
                            const Monomial &inner) {
   ImplicitLocOpBuilder b(run.getLoc(), run);
   Expr outerExtent = outer.build(b), innerExtent = inner.build(b);
   Block &body = *run.getBody();
   Value whole = body.getArgument(dimension);
-  Value high = body.addArgument(b.getIndexType(), run.getLoc()),
-        low = body.addArgument(b.getIndexType(), run.getLoc());
+  Expr high = outer.isOne()
+                  ? Expr::index(b, 0)
+                  : Expr(b, body.insertArgument(dimension + 1, b.getIndexType(),
+                                                run.getLoc()));
+  Value low = body.insertArgument(dimension + 1 + !outer.isOne(),
+                                  b.getIndexType(), run.getLoc());
 
+  // The outer part of an index below `extent`, and of that extent.
+  auto getOuter =
+      [&](Operation *user, Value index,
+          const Monomial &extent) -> std::optional<std::pair<Expr, Expr>> {
+    std::optional<Shifted> shifted = matchShifted(index);
+    if (!shifted || shifted->first != whole)
+      return std::nullopt;
+    std::optional<Monomial> steps = Monomial(shifted->second).divide(inner),
+                            count = extent.divide(inner);
+    if (!count || (shifted->second != 0 && !steps))
+      return std::nullopt;
+    Expr outerCount = count->build(b);
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(user);
+    return std::pair(steps ? high + steps->build(b) : high, outerCount);
+  };
   for (MemoryAccess access : run.getOps<MemoryAccess>()) {
     SmallVector<Value> indices;
     SmallVector<Expr> shape,
         strides = toExprs(b, plan::getStrides(access.getBuffer()));
     for (auto [extent, index] : llvm::zip_equal(
              plan::getExtents(b, access.getBuffer()), access.getIndices())) {
-      bool splits = index == whole && Monomial::of(extent) == outer * inner;
-      if (splits && !strides.empty())
+      auto part = getOuter(access, index, Monomial::of(extent));
+      if (part && !strides.empty())
         strides.insert(strides.begin() + shape.size(),
                        strides[shape.size()] * innerExtent);
-      indices.append(splits ? SmallVector{high, low} : SmallVector{index});
-      shape.append(splits ? SmallVector{outerExtent, innerExtent}
-                          : SmallVector{extent});
+      indices.append(part ? SmallVector{part->first.get(), low}
+                          : SmallVector{index});
+      shape.append(part ? SmallVector{part->second, innerExtent}
+                        : SmallVector{extent});
     }
     if (indices.size() == access.getIndices().size())
       continue;
@@ -70,14 +125,17 @@ static void splitDimension(RunOp run, unsigned dimension, const Monomial &outer,
         plan::createView(b, access.getBuffer(), shape, strides));
     access.getIndicesMutable().assign(indices);
   }
+  for (arith::CmpIOp test : run.getOps<arith::CmpIOp>())
+    if (testsBounds(test) && getConstantIntValue(test.getRhs()))
+      if (auto part =
+              getOuter(test, test.getLhs(), Monomial::of(test.getRhs())))
+        test->setOperands({part->first.get(), part->second.get()});
   b.setInsertionPointToStart(&body);
-  whole.replaceAllUsesWith(Expr(b, high) * innerExtent + Expr(b, low));
+  whole.replaceAllUsesWith(high * innerExtent + Expr(b, low));
+  body.eraseArgument(dimension);
+  if (outer.isOne())
+    return;
 
-  // Put the new coordinates in the old one's place.
-  high.replaceAllUsesWith(whole);
-  low.replaceAllUsesWith(
-      body.insertArgument(dimension + 1, b.getIndexType(), run.getLoc()));
-  body.eraseArguments(body.getNumArguments() - 2, 2);
   SmallVector<Value> extents(run.getExtents());
   extents[dimension] = outerExtent;
   extents.insert(extents.begin() + dimension + 1, innerExtent);
@@ -93,13 +151,18 @@ static void splitDimension(RunOp run, unsigned dimension, const Monomial &outer,
 static bool splitAxis(MemoryAccess access, const Axis &axis,
                       const Monomial &outer) {
   // An empty axis would split without end.
-  if (axis.extent.isZero())
-    return false;
   std::optional<Monomial> inner = axis.extent.divide(outer);
-  std::optional<unsigned> dimension = axis.getDimension();
-  if (inner && dimension)
-    splitDimension(getKernel(access), *dimension, outer, *inner);
-  return inner && dimension;
+  std::optional<Shifted> shifted = matchShifted(axis.index);
+  if (axis.extent.isZero() || !inner || !shifted ||
+      (shifted->second != 0 && !Monomial(shifted->second).divide(*inner)))
+    return false;
+  RunOp run = getKernel(access);
+  unsigned dimension = shifted->first.getArgNumber();
+  std::optional<Monomial> count =
+      Monomial::of(run.getExtents()[dimension]).divide(*inner);
+  if (count)
+    splitDimension(run, dimension, *count, *inner);
+  return count.has_value();
 }
 
 LogicalResult mlir::opk::splitToCommonShape(MemoryAccess x, MemoryAccess y) {
@@ -112,4 +175,36 @@ LogicalResult mlir::opk::splitToCommonShape(MemoryAccess x, MemoryAccess y) {
         !splitAxis(y, right[i], left[i].extent))
       return failure();
   }
+}
+
+void mlir::opk::splitAtBounds(RunOp run) {
+  if (run.getExtents().empty())
+    return;
+  int64_t extent = getConstantIntValue(run.getExtents().back()).value_or(0),
+          inner = extent;
+  for (arith::CmpIOp test : run.getOps<arith::CmpIOp>())
+    if (std::optional<Shifted> shifted = matchShifted(test.getLhs());
+        testsBounds(test) && shifted &&
+        shifted->first == run.getCoordinates().back())
+      inner = std::gcd(std::gcd(inner, shifted->second),
+                       getConstantIntValue(test.getRhs()).value_or(1));
+  if (inner < extent && inner % minBoundedElements == 0)
+    splitDimension(run, run.getExtents().size() - 1, Monomial(extent / inner),
+                   Monomial(inner));
+}
+
+void mlir::opk::permuteDimensions(RunOp run, ArrayRef<unsigned> order) {
+  Block &body = *run.getBody();
+  SmallVector<Value> extents;
+  SmallVector<int64_t> reduced;
+  for (auto [position, dimension] : llvm::enumerate(order)) {
+    body.getArgument(dimension).replaceAllUsesWith(
+        body.addArgument(IndexType::get(run.getContext()), run.getLoc()));
+    extents.push_back(run.getExtents()[dimension]);
+    if (run.isReduced(dimension))
+      reduced.push_back(int64_t(position));
+  }
+  body.eraseArguments(0, order.size());
+  run.getExtentsMutable().assign(extents);
+  run.setReduced(reduced);
 }

@@ -33,6 +33,13 @@ bool isOneToOne(kernel::MemoryAccess access);
 LogicalResult splitToCommonShape(kernel::MemoryAccess x,
                                  kernel::MemoryAccess y);
 
+/// Splits the innermost dimension so that no test of bounds changes within its
+/// inner part. A vector then takes one test, and has no lanes to mask.
+void splitAtBounds(kernel::RunOp run);
+
+/// `order` lists the dimensions of `run` in their new order.
+void permuteDimensions(kernel::RunOp run, ArrayRef<unsigned> order);
+
 } // namespace mlir::opk
 
 #endif // OPK_LIB_DIALECT_KERNEL_TRANSFORMS_FUSION_SPLITDIMS_H

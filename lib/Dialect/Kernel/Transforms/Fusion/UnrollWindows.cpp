@@ -70,10 +70,7 @@ bool unrollWindow(RunOp run) {
           return element.lookupOrDefault(v);
         });
       });
-      op->replaceAllUsesWith(reducer.merge(
-          states, [&](ArrayRef<Reducer::State> group, std::optional<size_t>) {
-            return reducer.combine(group);
-          }));
+      op->replaceAllUsesWith(reducer.merge(states));
     } else if (perElement.contains(op)) {
       for (IRMapping &element : elements)
         b.clone(*op, element);

@@ -1,7 +1,8 @@
-//===- Rewrites.cpp - The two ways to fuse a pair of kernels --------------===//
+//===- Join.cpp - Two kernels as one, over the larger domain --------------===//
 
 #include "Rewrites.h"
 
+#include "opk/Analysis/Cost.h"
 #include "opk/Analysis/Dependences.h"
 #include "opk/Dialect/Plan/IR/PlanOps.h"
 
@@ -33,10 +34,6 @@ void mlir::opk::inheritFrom(Operation *fused, Operation *producer,
         cast<RunOp>(fused == producer ? consumer : producer).getScheduleAttr());
 }
 
-//===----------------------------------------------------------------------===//
-// Fusing at a point
-//===----------------------------------------------------------------------===//
-
 namespace {
 /// Maps the dimensions of `guest` to those of `host`, the kernel that its ops
 /// are moved into.
@@ -49,14 +46,15 @@ public:
   /// Records that `load` must read what `store` writes at the same point.
   bool tie(StoreOp store, LoadOp load, Assumptions &assumptions);
   /// Matches the other dimensions. The guest covers the host's domain or its
-  /// rows.
-  bool complete();
+  /// rows. With `mayBeShorter`, it may leave out the end of each row.
+  bool complete(bool mayBeShorter);
   /// Makes the guest's ops use the host's coordinates.
   void apply();
 
 private:
   RunOp host, guest;
   SmallVector<int64_t> hostDimensions;
+  bool isShorter = false;
 };
 } // namespace
 
@@ -77,8 +75,8 @@ bool DomainMatch::tie(StoreOp store, LoadOp load, Assumptions &assumptions) {
     for (Value index = read.index;
          auto broadcast = index.getDefiningOp<BroadcastIndexOp>();
          index = broadcast.getCoordinate())
-      assumptions.emplace_back(broadcast.getExtent(),
-                               getKernel(load).getExtents()[to]);
+      assumptions.push_back(
+          {broadcast.getExtent(), getKernel(load).getExtents()[to]});
 
     auto [inHost, inGuest] =
         getKernel(store) == host ? std::pair(*from, to) : std::pair(to, *from);
@@ -89,29 +87,50 @@ bool DomainMatch::tie(StoreOp store, LoadOp load, Assumptions &assumptions) {
   return true;
 }
 
-bool DomainMatch::complete() {
+bool DomainMatch::complete(bool mayBeShorter) {
   bool coversAll = guest.getExtents().size() == host.getExtents().size();
   auto covered = llvm::filter_to_vector(
       llvm::seq<int64_t>(std::ssize(host.getExtents())),
       [&](int64_t d) { return coversAll || !host.isReduced(d); });
   if (covered.size() != hostDimensions.size() ||
-      (!isElementwise(guest) &&
-       (!coversAll || guest.getReduced() != host.getReduced())))
+      (!isElementwise(guest) && !coversAll))
     return false;
 
-  // In order, so that both walk memory the same way.
-  for (auto [tied, dimension, extent] :
-       llvm::zip_equal(hostDimensions, covered, guest.getExtents())) {
-    if (tied < 0
-            ? Monomial::of(extent) != Monomial::of(host.getExtents()[dimension])
-            : tied != dimension)
+  auto untied = llvm::filter_to_vector(covered, [&](int64_t d) {
+    return !llvm::is_contained(hostDimensions, d);
+  });
+  auto *next = untied.begin();
+  for (auto [tied, extent] :
+       llvm::zip_equal(hostDimensions, guest.getExtents())) {
+    if (tied >= 0)
+      continue;
+    tied = *next++;
+    Value whole = host.getExtents()[tied];
+    if (Monomial::of(extent) == Monomial::of(whole))
+      continue;
+    isShorter = true;
+    if (!mayBeShorter || &tied != &hostDimensions.back() ||
+        tied != covered.back() || !host.isReduced(tied) ||
+        !isWorthMasking(extent, whole))
       return false;
-    tied = dimension;
   }
-  return true;
+  // Both must walk memory the same way, at least within long segments.
+  return hostDimensions == covered ||
+         (isElementwise(guest) && coversAll &&
+          hostDimensions.back() == covered.back() &&
+          std::ranges::is_permutation(hostDimensions, covered) &&
+          isLongSegment(guest.getExtents().back()));
 }
 
 void DomainMatch::apply() {
+  if (isShorter) {
+    auto b =
+        ImplicitLocOpBuilder::atBlockBegin(guest.getLoc(), guest.getBody());
+    Expr exists = isBelow(Expr(b, guest.getCoordinates().back()),
+                          Expr(b, guest.getExtents().back()));
+    for (Effect effect : guest.getOps<Effect>())
+      addCondition(effect, exists);
+  }
   for (auto [coordinate, dimension] :
        llvm::zip_equal(guest.getCoordinates(), hostDimensions))
     coordinate.replaceAllUsesWith(host.getCoordinates()[dimension]);
@@ -148,17 +167,27 @@ static RunOp findInsertionPoint(RunOp producer, RunOp consumer) {
   return canMove(consumer) ? producer : RunOp();
 }
 
-RunOp mlir::opk::fuseAtPoint(RunOp producer, RunOp consumer,
+RunOp mlir::opk::fuseAtPoint(RunOp producer, RunOp consumer, Joins joins,
                              Assumptions *assumptions) {
-  // A sum down the columns must not come to need a row's reduction, and the
-  // other collectives have schedules of their own.
-  auto isSpecial = hasCollectivesBut<ReduceOp, ColumnSumOp>;
+  // The other collectives have schedules of their own.
+  auto isSpecial = hasCollectivesBut<ReduceOp, ColumnSumOp, GroupReduceOp>;
+  bool bothHaveRows = !isElementwise(producer) && !isElementwise(consumer);
   if (producer->getBlock() != consumer->getBlock() ||
-      (has<ReduceOp>(producer) && has<ColumnSumOp>(consumer)) ||
-      (!isElementwise(producer) && !isElementwise(consumer) &&
-       (isSpecial(producer) || isSpecial(consumer))))
+      (bothHaveRows && (isSpecial(producer) || isSpecial(consumer) ||
+                        !canShareRegisters(producer, consumer))))
     return {};
   bool producerHosts = !isElementwise(producer);
+  std::optional<Nesting> nesting;
+  if (bothHaveRows && producer.getReduced() != consumer.getReduced()) {
+    if (joins == Joins::Exact)
+      return {};
+    nesting = findNesting(consumer, producer);
+    producerHosts = nesting.has_value();
+    if (!producerHosts)
+      nesting = findNesting(producer, consumer);
+    if (!nesting)
+      return {};
+  }
   RunOp host = producerHosts ? producer : consumer,
         guest = producerHosts ? consumer : producer;
 
@@ -178,11 +207,14 @@ RunOp mlir::opk::fuseAtPoint(RunOp producer, RunOp consumer,
     if (!written.contains(plan::getRoot(load.getBuffer())))
       continue;
     StoreOp store = getSource(load);
-    if (!store || !match.tie(store, load, needed))
+    if (!store || !match.tie(store, load, needed) ||
+        (nesting == Nesting::ColumnSums && !producerHosts &&
+         !spansDomain(store)))
       return {};
     links.emplace_back(store, load);
   }
-  if (!match.complete() || (!needed.empty() && !assumptions))
+  bool mayBeShorter = joins == Joins::Nested && producerHosts && !bothHaveRows;
+  if (!match.complete(mayBeShorter) || (!needed.empty() && !assumptions))
     return {};
   RunOp position = findInsertionPoint(producer, consumer);
   if (!position)
@@ -190,6 +222,8 @@ RunOp mlir::opk::fuseAtPoint(RunOp producer, RunOp consumer,
   if (assumptions)
     assumptions->append(needed);
 
+  if (nesting)
+    nest(guest, *nesting);
   match.apply();
   Block &body = *host.getBody();
   body.getOperations().splice(producerHosts ? body.end() : body.begin(),
@@ -203,68 +237,4 @@ RunOp mlir::opk::fuseAtPoint(RunOp producer, RunOp consumer,
   inheritFrom(host, producer, consumer);
   guest.erase();
   return host;
-}
-
-//===----------------------------------------------------------------------===//
-// Inlining
-//===----------------------------------------------------------------------===//
-
-/// Whether `access` touches every element of its buffer. A broadcast along a
-/// dimension that turns out to be empty touches none.
-static bool coversBuffer(MemoryAccess access) {
-  ValueRange extents = getKernel(access).getExtents();
-  llvm::SmallBitVector unused(extents.size(), true);
-  for (const Axis &axis : getAxes(access)) {
-    auto broadcast = axis.index.getDefiningOp<BroadcastIndexOp>();
-    if (std::optional<unsigned> dimension = axis.getDimension())
-      unused.reset(*dimension);
-    else if (!broadcast || !isa<BlockArgument>(broadcast.getCoordinate()) ||
-             Monomial::of(broadcast.getExtent()) != axis.extent)
-      return false;
-  }
-  return !access.getCondition() &&
-         llvm::all_of(unused.set_bits(), [&](unsigned dimension) {
-           return getConstantIntValue(extents[dimension]) > 0;
-         });
-}
-
-bool mlir::opk::canInline(StoreOp source, LoadOp load) {
-  RunOp producer = getKernel(source);
-  if (!isElementwise(producer) || !haveSameShape(source, load) ||
-      !isOneToOne(source))
-    return false;
-  // A data error is raised whether or not its element is read.
-  return !has<ReportOp>(producer) ||
-         (load->getParentOp()->getBlock() == producer->getBlock() &&
-          coversBuffer(load));
-}
-
-void mlir::opk::inlineProducer(StoreOp source, LoadOp load) {
-  RunOp producer = getKernel(source);
-  Operation *consumer = getEnclosingKernel(load);
-  IRMapping mapping;
-  for (auto [written, read] : llvm::zip_equal(getAxes(source), getAxes(load)))
-    mapping.map(written.index, read.index);
-
-  // A data error goes wherever the producer's formula does.
-  SmallVector<Operation *> roots{source};
-  llvm::append_range(roots, producer.getOps<ReportOp>());
-  ImplicitLocOpBuilder b(load.getLoc(), load);
-  Expr condition = load.getCondition() ? Expr(b, load.getCondition())
-                                       : Expr::boolean(b, true);
-  for (Operation *op : getSlice(*producer.getBody(), roots))
-    if (op != source)
-      if (auto effect = dyn_cast<Effect>(b.clone(*op, mapping)))
-        addCondition(effect, condition);
-  load.replaceAllUsesWith(
-      select(condition, Expr(b, mapping.lookupOrDefault(source.getValue())), 0)
-          .get());
-  load.erase();
-  // Its data errors must not keep alive a producer that has nothing else left
-  // to do.
-  if (llvm::hasSingleElement(producer.getOps<StoreOp>()) &&
-      !plan::isReturned(source.getBuffer()) && getReaders(source).empty())
-    for (Operation *report : llvm::drop_begin(roots))
-      report->erase();
-  inheritFrom(consumer, producer, consumer);
 }
