@@ -25,8 +25,9 @@ constexpr size_t maxColumnSums = 4;
 /// A formula of this many ops costs less than writing its value and reading it
 /// back.
 constexpr size_t cheapOps = 12;
-/// What a division or a transcendental function counts as.
-constexpr size_t costlyOp = 4;
+/// What a division or a transcendental function counts as, and one that the
+/// hardware has no instruction for.
+constexpr size_t costlyOp = 4, slowOp = 24;
 
 /// Whether `coordinate` runs within a window, whose position is another
 /// coordinate.
@@ -74,34 +75,6 @@ bool isWorthFusing(RunOp producer, RunOp consumer) {
   return ops <= maxKernelOps && buffers.size() <= maxKernelBuffers;
 }
 
-static size_t getCost(Operation *op) {
-  if (isa<LoadOp, BroadcastIndexOp>(op))
-    return 0;
-  bool isCostly = isa<math::MathDialect>(op->getDialect()) &&
-                  !isa<math::AbsFOp, math::FmaOp>(op);
-  return isCostly || isa<arith::DivFOp, arith::DivSIOp>(op) ? costlyOp : 1;
-}
-
-bool isWorthInlining(StoreOp source, LoadOp load) {
-  SmallVector<Operation *> formula =
-      getSlice(*getKernel(source).getBody(), {source});
-  size_t loads = llvm::count_if(formula, llvm::IsaPred<LoadOp>), work = 0;
-  for (Operation *op : formula)
-    work += getCost(op);
-  bool isCheap = work <= cheapOps;
-  // What stands before a loop is not to be done again in each iteration.
-  if (getKernel(source)->getParentOfType<plan::WhileOp>() !=
-      load->getParentOfType<plan::WhileOp>())
-    isCheap = work <= costlyOp;
-  // If the value is still stored, or the load is in a region and may run many
-  // times, this must read no more than the load did.
-  if (plan::isReturned(source.getBuffer()) || getReaders(source).size() > 1 ||
-      getKernel(source)->getBlock() != getKernel(load)->getBlock())
-    return isCheap && loads <= 1;
-  // A costly formula must not be repeated along a broadcast dimension.
-  return isCheap || spansDomain(load);
-}
-
 // Two ways to do some work are compared in bytes. An op and a launch count as
 // the bytes that memory moves in their time.
 
@@ -123,15 +96,46 @@ static double estimateBytes(MemoryAccess access, double points) {
          double(plan::getElementBytes(access.getBuffer().getType()));
 }
 
+static size_t getCost(Operation *op) {
+  if (isa<LoadOp, BroadcastIndexOp>(op))
+    return 0;
+  if (isa<math::SinOp, math::CosOp, math::TanOp, math::PowFOp, math::ErfOp>(op))
+    return slowOp;
+  bool isCostly = isa<math::MathDialect>(op->getDialect()) &&
+                  !isa<math::AbsFOp, math::FmaOp>(op);
+  return isCostly || isa<arith::DivFOp, arith::DivSIOp>(op) ? costlyOp : 1;
+}
+
+bool isWorthInlining(StoreOp source, LoadOp load) {
+  SmallVector<Operation *> formula =
+      getSlice(*getKernel(source).getBody(), {source});
+  size_t loads = llvm::count_if(formula, llvm::IsaPred<LoadOp>), work = 0;
+  for (Operation *op : formula)
+    work += getCost(op);
+  bool isCheap = work <= cheapOps;
+  // What stands before a loop is not to be done again in each iteration.
+  if (getKernel(source)->getParentOfType<plan::WhileOp>() !=
+      load->getParentOfType<plan::WhileOp>())
+    isCheap = work <= costlyOp;
+  // If the value is still stored, or the load is in a region and may run many
+  // times, this must read no more than the load did.
+  if (plan::isReturned(source.getBuffer()) || getReaders(source).size() > 1 ||
+      getKernel(source)->getBlock() != getKernel(load)->getBlock())
+    return isCheap && loads <= 1;
+  // A costly formula is repeated along a broadcast only to save a launch.
+  return isCheap || spansDomain(load) ||
+         double(work) * estimatePoints(getKernel(load)) * opBytes < launchBytes;
+}
+
 /// What `formula` reads at that many points, but for the buffers `known`, which
 /// it adds to.
 static double estimateReads(ArrayRef<Operation *> formula, double points,
                             Buffers &known) {
   double bytes = 0;
-  for (Operation *op : formula)
-    if (auto load = dyn_cast<LoadOp>(op);
-        load && known.insert(plan::getRoot(load.getBuffer())))
-      bytes += estimateBytes(load, points);
+  for (Operation *op : formula.drop_back())
+    if (auto access = dyn_cast<MemoryAccess>(op);
+        access && known.insert(plan::getRoot(access.getBuffer())))
+      bytes += estimateBytes(access, points);
   return bytes;
 }
 
@@ -154,6 +158,11 @@ bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
   for (auto [op, count] : copies) {
     auto reader = cast<RunOp>(op);
     Buffers buffers = getBuffersRead(reader);
+    // A reader with the same domain may then join the producer, and its reads.
+    if (copies.size() == 1 && !isElementwise(producer) &&
+        isElementwise(reader) && estimatePoints(reader) == points &&
+        llvm::all_of(loads, spansDomain))
+      buffers.insert_range(getBuffersRead(producer));
     double uses = estimatePoints(reader) * double(count);
     stored += estimateBytes(source, uses);
     recomputed += estimateReads(formula, uses, buffers) + work * uses;
@@ -196,11 +205,35 @@ bool isWorthGrouping(int64_t size) {
   return size <= warpSize * fewestInVector;
 }
 
+bool isWorthTwoSteps(RunOp run) {
+  constexpr int64_t shortSegment = 48, manyElements = 512;
+  std::optional<int64_t> inner = getConstantIntValue(run.getExtents().back());
+  return inner > 1 && inner <= shortSegment &&
+         getRowLength(run).estimate(typicalExtent) >=
+             double(*inner * manyElements);
+}
+
 bool isWorthMasking(Value part, Value row) {
   constexpr int64_t mostIdle = 4;
   std::optional<int64_t> some = getConstantIntValue(part),
                          all = getConstantIntValue(row);
   return some && all && *some < *all && *some * mostIdle >= *all;
+}
+
+bool isWorthBatching(RunOp run) {
+  constexpr double mostBytes = 48 * launchBytes;
+  // A reduction of unknown size has too many variants to compile them again.
+  bool isStatic = llvm::all_of(run.getExtents(), [](Value extent) {
+    return getConstantIntValue(extent).has_value();
+  });
+  if (run.getScheduleAttr() || hasCollectivesBut<ReduceOp>(run) ||
+      has<DecideOp>(run) || getTransposedDimension(run) ||
+      !(isStatic || isElementwise(run)))
+    return false;
+  double bytes = 0;
+  for (MemoryAccess access : run.getOps<MemoryAccess>())
+    bytes += estimateBytes(access, estimatePoints(run));
+  return bytes <= mostBytes;
 }
 
 bool isLongSegment(Value extent) {

@@ -35,6 +35,7 @@ static void buildKernelPipeline(OpPassManager &pm,
   function.addPass(createOrderDimsPass());
   function.addPass(createFusePass());
   function.addPass(createResolveAliasesPass());
+  function.addPass(createBatchKernelsPass());
   function.addPass(createCollapseDimsPass());
   addCleanup(function);
 }
@@ -70,8 +71,9 @@ void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
   function.addPass(createCSEPass());
   pm.addPass(createOutlineKernelsPass({options.oneModule}));
 
+  pm.addNestedPass<func::FuncOp>(createInstantiatePass());
+  pm.addPass(createMergeLaunchesPass());
   OpPassManager &plan = pm.nest<func::FuncOp>();
-  plan.addPass(createInstantiatePass());
   plan.addPass(createPlanMemoryPass());
   plan.addPass(createCSEPass());
 

@@ -23,7 +23,11 @@ static void listLaunches(Block &steps, llvm::json::Array &launches) {
                                             {"bytes", estimateTraffic(run)}});
     } else if (auto choice = dyn_cast<plan::ChooseOp>(step)) {
       auto taken = llvm::find_if(choice.getOps<plan::VariantOp>(), mayRun);
+      size_t first = launches.size();
       listLaunches(*(*taken).getBody(), launches);
+      if (auto batch = choice->getAttrOfType<IntegerAttr>(batchName))
+        for (llvm::json::Value &launch : llvm::drop_begin(launches, first))
+          launch.getAsObject()->try_emplace("batch", batch.getInt());
     }
   }
 }

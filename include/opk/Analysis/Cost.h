@@ -42,11 +42,18 @@ bool canShareRegisters(kernel::RunOp x, kernel::RunOp y);
 bool isWorthSummingColumns(kernel::RunOp guest, kernel::RunOp host);
 /// Whether a group of `size` adjacent elements lies within a warp's vectors.
 bool isWorthGrouping(int64_t size);
+/// Whether the innermost dimension of `run` is too short to reduce with the
+/// others, which leave little of the tensor.
+bool isWorthTwoSteps(kernel::RunOp run);
 /// Whether work on the first `part` of a row leaves few enough threads idle.
 bool isWorthMasking(Value part, Value row);
 /// Whether that many adjacent elements move quickly, wherever the next ones
 /// lie.
 bool isLongSegment(Value extent);
+
+/// Whether a launch of its own is a noticeable part of the time of `run`, and
+/// sharing one would leave it its schedule.
+bool isWorthBatching(kernel::RunOp run);
 
 /// The bytes that a scheduled kernel moves. A dynamic size counts as 1.
 int64_t estimateTraffic(kernel::RunOp run);

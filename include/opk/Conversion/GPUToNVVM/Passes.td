@@ -53,6 +53,16 @@ def OutlineKernelsPass : Pass<"opk-outline-kernels", "::mlir::ModuleOp"> {
            "Put all kernels in one module, where separate ones compile in parallel">];
 }
 
+def MergeLaunchesPass : Pass<"opk-merge-launches", "::mlir::ModuleOp"> {
+  let summary = "Runs the kernels of a batch in one grid";
+  let description = [{
+    Launches whose blocks have the same size become one, in which a block finds its launch by
+    binary search. Equal kernels share their code. A call that needs a rare variant of any
+    kernel launches them all apart.
+  }];
+  let dependentDialects = Opk_KernelDialects;
+}
+
 def ExpandMathPass : Pass<"opk-expand-math"> {
   let summary = "Chooses the cheapest instructions that each result's accuracy allows";
   let description = [{

@@ -1,6 +1,6 @@
 //===- ResolveAliases.cpp - Makes writing in place safe -------------------===//
 
-#include "Fusion/SplitDims.h"
+#include "Fusion/Rewrites.h"
 
 #include "opk/Analysis/BufferUses.h"
 #include "opk/Analysis/Dependences.h"
@@ -8,6 +8,7 @@
 #include "opk/Dialect/Kernel/Transforms/Passes.h"
 
 #include "mlir/Analysis/TopologicalSortUtils.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 namespace mlir::opk {
 #define GEN_PASS_DEF_RESOLVEALIASESPASS
@@ -15,29 +16,71 @@ namespace mlir::opk {
 
 using namespace kernel;
 
-/// Whether each element is read only by the point that overwrites it. Buffers
-/// that coincide are of one size, so that a broadcast between them repeats
-/// nothing, and any axis that the load leaves out has extent 1.
+/// Whether one thread alone needs what `load` reads for a row: that which makes
+/// the row's outputs.
+static bool servesRowOutputs(LoadOp load) {
+  DenseSet<Operation *> perElement = getPerElementOps(getKernel(load));
+  return llvm::none_of(getDependents(load.getResult()), [&](Operation *op) {
+    return perElement.contains(op) || isCollective(op);
+  });
+}
+
+/// Whether a point reads along an axis just where it writes. Buffers that
+/// coincide are of one size, so that a broadcast between them repeats nothing.
+static bool isSameAxis(const Axis &written, const Axis &read) {
+  auto broadcast = read.index.getDefiningOp<BroadcastIndexOp>();
+  return written.index == stripBroadcasts(read.index) &&
+         (broadcast ? Monomial::of(broadcast.getExtent()) : written.extent) ==
+             read.extent;
+}
+
+/// Whether each element is read only by the point that overwrites it. Any
+/// axis that the load leaves out has extent 1.
 static bool readsOwnElement(LoadOp load, StoreOp store) {
   (void)splitToCommonShape(store, load);
-  SmallVector<Axis> written = getAxes(store);
-  size_t coordinates = 0;
-  for (const Axis &axis : written)
-    coordinates += getCoordinatesIn(axis.index).size();
-  if (coordinates != getKernel(store).getExtents().size())
+  RunOp run = getKernel(store);
+  SmallVector<unsigned> walked = getWalkedDimensions(store);
+  bool isForRow =
+      llvm::none_of(walked, [&](unsigned d) { return run.isReduced(d); }) &&
+      servesRowOutputs(load);
+  if (walked.size() + (isForRow ? run.getReduced().size() : 0) !=
+      run.getExtents().size())
     return false;
+  SmallVector<Axis> written = getAxes(store);
+  // No coordinate runs along an axis that is unrolled.
+  if (isElementwise(run) &&
+      llvm::equal(written, getAxes(load), [](const Axis &x, const Axis &y) {
+        return isSameAxis(x, y) ||
+               (getConstantIntValue(x.index) && x.extent == y.extent);
+      }))
+    return true;
   auto *next = written.begin();
   for (const Axis &read : getAxes(load)) {
-    auto broadcast = read.index.getDefiningOp<BroadcastIndexOp>();
     next = std::find_if(next, written.end(), [&](const Axis &axis) {
-      return axis.index == stripBroadcasts(read.index) &&
-             (broadcast ? Monomial::of(broadcast.getExtent()) : axis.extent) ==
-                 read.extent;
+      return isSameAxis(axis, read);
     });
     if (next++ == written.end())
       return false;
   }
   return true;
+}
+
+/// Where `load` reads the partner of the element that `store` overwrites, as a
+/// rotary embedding does, gives both elements to one point.
+static void unrollPartners(LoadOp load, StoreOp store) {
+  constexpr int64_t mostPartners = 4;
+  if (getAxes(store).size() != getAxes(load).size())
+    return;
+  SmallVector<int64_t> dimensions;
+  for (auto [written, read] : llvm::zip_equal(getAxes(store), getAxes(load))) {
+    if (isSameAxis(written, read))
+      continue;
+    if (!written.getDimension())
+      return;
+    dimensions.push_back(*written.getDimension());
+  }
+  if (!dimensions.empty())
+    unroll(getKernel(store), dimensions, mostPartners);
 }
 
 /// Whether, in one run of `scope`, `reader` may see what `writer` has written.
@@ -207,6 +250,20 @@ static void sinkWriter(Value fresh, Value old, Operation *end) {
     run->moveBefore(next);
 }
 
+/// Unrolls the partners in a kernel that reads `old` and writes `fresh`.
+static void unrollPartners(Value fresh, Value old, Operation *end) {
+  Accesses ofFresh(fresh, end), ofOld(old, end);
+  for (Operation *writer : ofFresh.writers) {
+    auto run = dyn_cast<RunOp>(writer->getParentOp());
+    auto *reader = llvm::find_if(ofOld.readers, [&](Operation *op) {
+      return run && isElementwise(run) && op->getParentOp() == run &&
+             maySee(op, writer, end->getBlock());
+    });
+    if (reader != ofOld.readers.end())
+      return unrollPartners(cast<LoadOp>(*reader), cast<StoreOp>(writer));
+  }
+}
+
 /// Gives the caller another buffer for `result`, and copies to it at the end.
 static void stageResult(OpOperand &result, plan::BufferOp staged) {
   auto function = staged->getParentOfType<func::FuncOp>();
@@ -243,7 +300,9 @@ struct ResolveAliases : impl::ResolveAliasesPassBase<ResolveAliases> {
       }
     };
     forEachUnsafe([&](OpOperand &, Value buffer, Value old) {
-      sinkWriter(buffer, old, end);
+      unrollPartners(buffer, old, end);
+      if (!isSafeInPlace(buffer, old, end))
+        sinkWriter(buffer, old, end);
     });
     forEachUnsafe([](OpOperand &result, plan::BufferOp buffer, Value) {
       stageResult(result, buffer);

@@ -203,16 +203,17 @@ SmallVector<Shape> ReshapeOp::inferShapes(ShapeBuilder &shapes) {
                  "multiply to {1}",
                  {count, known});
   // Sizes that arranged as many elements before mean the same again.
-  Shape before = llvm::map_to_vector<4>(shape, [&](Expr size) {
-    return shapes.reshapedTo.lookup_or(size, size);
-  });
-  if (Monomial::of(shapes.product(before)) == Monomial::of(count))
+  Shape before = shape;
+  for (auto [extent, size] : llvm::zip(before, getDynamicShape()))
+    extent = shapes.reshapedTo.lookup_or(size, extent);
+  if (!getDynamicShape().empty() &&
+      Monomial::of(shapes.product(before)) == Monomial::of(count))
     return {before};
-  for (Expr &extent : shape) {
-    Expr size = std::exchange(extent, select(isInferred(extent), rest, extent));
-    if (!size.getConstant())
+  for (Expr &extent : shape)
+    extent = select(isInferred(extent), rest, extent);
+  for (auto [extent, size] : llvm::zip(shape, getDynamicShape()))
+    if (!Expr(extent.getBuilder(), size).getConstant())
       shapes.reshapedTo[size] = extent;
-  }
   return {shape};
 }
 

@@ -172,6 +172,7 @@ from .pooling import (
     lp_pool,
     max_pool,
     max_pool_grad,
+    max_pool_grad_from_offsets,
     max_pool_with_indices,
     max_pool_with_offsets,
 )
@@ -397,6 +398,7 @@ __all__ = [
     "max",
     "max_pool",
     "max_pool_grad",
+    "max_pool_grad_from_offsets",
     "max_pool_with_indices",
     "max_pool_with_offsets",
     "maximum",

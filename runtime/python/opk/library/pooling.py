@@ -200,6 +200,16 @@ def max_pool_grad(shape: Shape, dy: Tensor, indices: Tensor, pool: Pool) -> Tens
     return pool.windows_grad(shape, e.where(wins, expand_dims(dy, pool.within), 0))
 
 
+def max_pool_grad_from_offsets(
+    shape: Shape, dy: Tensor, offsets: Tensor, pool: Pool
+) -> Tensor:
+    """The same with the offsets of `max_pool_with_offsets`, which takes less work."""
+    require_float(dy)
+    labels = reshape(arange(0, product(pool.sizes), 1, ir.int32), pool.sizes)
+    wins = e.equal(labels, expand_dims(astype(offsets, ir.int32), pool.within))
+    return pool.windows_grad(shape, e.where(wins, expand_dims(dy, pool.within), 0))
+
+
 def _divisor(shape: Shape, pool: Pool, with_padding: bool, dtype: DType) -> Operand:
     """Gives how many elements each window averages."""
     slides = pool.slides(len(shape))

@@ -46,6 +46,14 @@ def ResolveAliasesPass : Opk_FunctionPass<"opk-resolve-aliases"> {
   }];
 }
 
+def BatchKernelsPass : Opk_FunctionPass<"opk-batch-kernels"> {
+  let summary = "Brings together unrelated kernels that may share their launches";
+  let description = [{
+    Each kernel of such a batch goes into a `plan.choose` of one variant, which has the batch's
+    number as `kernel.batch`. A kernel of one point is instead run by the first row of a reduction.
+  }];
+}
+
 def CollapseDimsPass : Opk_FunctionPass<"opk-collapse-dims"> {
   let summary = "Makes every domain rows by columns, and every buffer flat";
   let description = [{

@@ -7,6 +7,7 @@
 #include "opk/Dialect/Kernel/Transforms/Passes.h"
 
 #include "mlir/IR/Dominance.h"
+#include "mlir/IR/Matchers.h"
 #include "mlir/Transforms/CSE.h"
 
 namespace mlir::opk {
@@ -20,14 +21,23 @@ void dropUnusedRows(RunOp run) {
     run.setReduced({});
 }
 
-/// Folds what has become trivial, and shares loads of one element.
-static void tidy(RunOp run) {
+void tidy(RunOp run) {
   for (BroadcastIndexOp broadcast :
        llvm::make_early_inc_range(run.getOps<BroadcastIndexOp>())) {
     OpBuilder b(broadcast);
     if (SmallVector<Value> folded;
         succeeded(b.tryFold(broadcast, folded)) && !folded.empty())
       broadcast.replaceAllUsesWith(folded.front());
+  }
+  for (Effect effect : llvm::make_early_inc_range(run.getOps<Effect>())) {
+    Value condition = effect.getCondition();
+    if (condition && matchPattern(condition, m_One())) {
+      effect.getConditionMutable().clear();
+    } else if (auto load = dyn_cast<LoadOp>(*effect);
+               load && condition && matchPattern(condition, m_Zero())) {
+      ImplicitLocOpBuilder b(load.getLoc(), load);
+      load.replaceAllUsesWith(Expr::constant(b, load.getType(), 0).get());
+    }
   }
   // No load of a kernel reads what it stores, so the outputs can all come last.
   Block &body = *run.getBody();
@@ -164,8 +174,9 @@ void Fuser::fuse() {
     sweep(/*isHorizontal=*/true);
   };
   fuseExactly();
-  if (rewriteEach(
-          [](RunOp run) { return raiseFormulas(run) || unrollWindow(run); }))
+  if (rewriteEach([](RunOp run) {
+        return raiseFormulas(run) || unrollShortDimensions(run);
+      }))
     fuseExactly();
   // Each round takes one temporary from each kernel.
   constexpr unsigned maxRounds = 8;
@@ -236,7 +247,10 @@ struct Fuse : impl::FusePassBase<Fuse> {
     // What is used for its shape alone is not computed.
     eraseUnreadStores(llvm::map_to_vector(body.getOps<plan::BufferOp>(),
                                           [](Value buffer) { return buffer; }));
-    function.walk(dropUnusedRows);
+    for (RunOp run : collect<RunOp>(function)) {
+      dropUnusedRows(run);
+      reduceInTwoSteps(run);
+    }
     SmallVector<Block *> blocks = getStepBlocks(function);
     for (Block *block : blocks)
       Fuser(*block, nullptr).fuse();
@@ -244,7 +258,12 @@ struct Fuse : impl::FusePassBase<Fuse> {
     plan::gatherHostOps(function);
     for (Block *block : llvm::reverse(blocks))
       fuseOptimistically(*block);
-    function.walk(splitAtBounds);
+    function.walk([](RunOp run) {
+      splitAtBounds(run);
+      tidy(run);
+      unrollHalves(run);
+      narrowTemporaries(run);
+    });
     plan::gatherHostOps(function);
     eraseDeadOps(body);
   }

@@ -138,6 +138,29 @@ void mlir::opk::inlineProducer(StoreOp source, LoadOp load) {
   inheritFrom(consumer, producer, consumer);
 }
 
+StoreOp mlir::opk::findPlainStore(Value value, size_t rank) {
+  for (Operation *user : value.getUsers()) {
+    auto store = dyn_cast<StoreOp>(user);
+    if (!store || store.getValue() != value || store.getCondition())
+      continue;
+    size_t writers = 0;
+    Value root = plan::getRoot(store.getBuffer());
+    plan::forEachUser(root, [&](Operation *op) {
+      writers += writes(op, root) && !plan::areAlternatives(op, store);
+    });
+    auto isOutside = [&](Value index) {
+      return isa<BlockArgument>(index) ||
+             index.getParentBlock() != store->getBlock();
+    };
+    SmallVector<Axis> axes = getAxes(store);
+    if (writers == 1 && axes.size() == rank &&
+        llvm::all_of(axes, std::mem_fn(&Axis::getDimension)) &&
+        llvm::all_of(store.getIndices(), isOutside))
+      return store;
+  }
+  return {};
+}
+
 StoreOp mlir::opk::outlineStore(ImplicitLocOpBuilder &b, StoreOp store,
                                 ArrayRef<Operation *> formula) {
   RunOp run = getKernel(store);
@@ -146,26 +169,37 @@ StoreOp mlir::opk::outlineStore(ImplicitLocOpBuilder &b, StoreOp store,
   IRMapping mapping;
   mapping.map(run.getCoordinates(), own.getCoordinates());
   SmallVector<Expr> rows;
-  SmallVector<Value> row, ownRow;
+  SmallVector<Value> row;
   for (auto [d, extent] : llvm::enumerate(run.getExtents())) {
     if (run.isReduced(int64_t(d)))
       continue;
     rows.emplace_back(b, extent);
     row.push_back(run.getCoordinates()[d]);
-    ownRow.push_back(own.getCoordinates()[d]);
   }
   OpBuilder::InsertionGuard guard(b);
+  auto loadFrom = [&](StoreOp kept) {
+    b.setInsertionPointToEnd(own.getBody());
+    auto indices = llvm::map_to_vector(
+        kept.getIndices(), [&](Value i) { return mapping.lookupOrDefault(i); });
+    mapping.map(kept.getValue(), LoadOp::create(b, kept.getBuffer(), indices));
+  };
   for (Operation *op : formula) {
+    if (auto kept = dyn_cast<StoreOp>(op); kept && kept != store) {
+      loadFrom(kept);
+      continue;
+    }
     for (Value operand : op->getOperands()) {
       if (operand.getParentBlock() != run.getBody() ||
           mapping.contains(operand))
         continue;
-      b.setInsertionPoint(run);
-      Value buffer = plan::createBuffer(b, operand.getType(), rows);
-      b.setInsertionPointToEnd(run.getBody());
-      StoreOp::create(b, operand, buffer, row);
-      b.setInsertionPointToEnd(own.getBody());
-      mapping.map(operand, LoadOp::create(b, buffer, ownRow));
+      StoreOp kept = findPlainStore(operand, row.size());
+      if (!kept) {
+        b.setInsertionPoint(run);
+        Value buffer = plan::createBuffer(b, operand.getType(), rows);
+        b.setInsertionPointToEnd(run.getBody());
+        kept = StoreOp::create(b, operand, buffer, row);
+      }
+      loadFrom(kept);
     }
     b.setInsertionPointToEnd(own.getBody());
     b.clone(*op, mapping);

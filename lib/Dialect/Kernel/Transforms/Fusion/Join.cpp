@@ -59,7 +59,7 @@ private:
 } // namespace
 
 bool DomainMatch::tie(StoreOp store, LoadOp load, Assumptions &assumptions) {
-  if (load.getCondition() || !haveSameShape(store, load))
+  if (!haveSameShape(store, load))
     return false;
   for (auto [written, read] : llvm::zip_equal(getAxes(store), getAxes(load))) {
     auto coordinate = dyn_cast<BlockArgument>(stripBroadcasts(read.index));
@@ -229,7 +229,11 @@ RunOp mlir::opk::fuseAtPoint(RunOp producer, RunOp consumer, Joins joins,
   body.getOperations().splice(producerHosts ? body.end() : body.begin(),
                               guest.getBody()->getOperations());
   for (auto [store, load] : links) {
-    load.replaceAllUsesWith(store.getValue());
+    ImplicitLocOpBuilder b(load.getLoc(), load);
+    Expr value(b, store.getValue());
+    load.replaceAllUsesWith(
+        load.getCondition() ? select({b, load.getCondition()}, value, 0).get()
+                            : value.get());
     load.erase();
   }
   if (position != host)

@@ -21,20 +21,30 @@ namespace mlir::opk {
 using namespace kernel;
 
 /// The ops that `store` needs, but for those that make a value for each row of
-/// a reduction. It is empty if such a value cannot be kept in memory.
+/// a reduction. For a result of the function, it has that result's store. It is
+/// empty if a row's value cannot be kept in memory.
 static SmallVector<Operation *> getFormula(StoreOp store) {
   RunOp run = getKernel(store);
   DenseSet<Operation *> perElement = getPerElementOps(run);
   DenseMap<Operation *, unsigned> levels = getLevels(run);
   bool canKeep = true;
-  SmallVector<Operation *> formula =
+  SetVector<Operation *, SmallVector<Operation *>> formula;
+  SmallVector<Operation *> computed =
       getSlice(*run.getBody(), {store}, [&](Operation *op) {
-        bool isKept = levels.lookup(op) > 0 && !perElement.contains(op);
-        canKeep &= !isKept || llvm::none_of(op->getResultTypes(),
-                                            llvm::IsaPred<IndexType>);
-        return isKept;
+        if (levels.lookup(op) > 0 && !perElement.contains(op)) {
+          canKeep &=
+              llvm::none_of(op->getResultTypes(), llvm::IsaPred<IndexType>);
+          return true;
+        }
+        StoreOp kept =
+            findPlainStore(op->getResult(0), run.getExtents().size());
+        if (!kept || !plan::isReturned(kept.getBuffer()) || isa<LoadOp>(op))
+          return false;
+        formula.insert(kept);
+        return true;
       });
-  return canKeep ? formula : SmallVector<Operation *>();
+  formula.insert_range(computed);
+  return canKeep ? formula.takeVector() : SmallVector<Operation *>();
 }
 
 static bool recompute(StoreOp store) {
@@ -74,6 +84,36 @@ static bool recompute(StoreOp store) {
 bool recomputeOne(RunOp producer) {
   return !hasCollectivesBut<ReduceOp, ColumnSumOp>(producer) &&
          llvm::any_of(llvm::to_vector(producer.getOps<StoreOp>()), recompute);
+}
+
+void narrowTemporaries(RunOp run) {
+  for (StoreOp store : run.getOps<StoreOp>()) {
+    auto widened = store.getValue().getDefiningOp<arith::ExtFOp>();
+    SmallVector<Operation *> accesses = getReaders(store);
+    if (!widened || plan::isCallersBuffer(store.getBuffer()) ||
+        !llvm::all_of(accesses, [&](Operation *reader) {
+          auto load = dyn_cast<LoadOp>(reader);
+          return load && getSource(load) == store;
+        }))
+      continue;
+    ImplicitLocOpBuilder b(store.getLoc(), run);
+    Type narrow = widened.getIn().getType();
+    Value buffer =
+        plan::createBuffer(b, narrow, plan::getExtents(b, store.getBuffer()));
+    for (auto load : llvm::map_range(accesses, llvm::CastTo<LoadOp>)) {
+      b.setInsertionPoint(getEnclosingKernel(load));
+      Value view =
+          plan::createView(b, buffer, plan::getExtents(b, load.getBuffer()));
+      b.setInsertionPoint(load);
+      Expr element(
+          b, LoadOp::create(b, view, load.getIndices(), load.getCondition()));
+      load.replaceAllUsesWith(element.to(load.getType()).get());
+      load.erase();
+    }
+    store.getValueMutable().set(widened.getIn());
+    store.getBufferMutable().set(buffer);
+  }
+  eraseDeadOps(*run.getBody());
 }
 
 } // namespace mlir::opk

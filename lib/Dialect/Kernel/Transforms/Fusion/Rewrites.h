@@ -47,9 +47,13 @@ bool canInline(kernel::StoreOp source, kernel::LoadOp load,
                Assumptions *assumptions = nullptr);
 void inlineProducer(kernel::StoreOp source, kernel::LoadOp load);
 
+/// A store that alone fills a buffer with `value`, which has an axis for each
+/// of `rank` dimensions of the kernel.
+kernel::StoreOp findPlainStore(Value value, size_t rank);
+
 /// Moves `store` to a new elementwise kernel at `b`, with a copy of `formula`,
-/// which ends with it. Any other value that this needs is one for each row, and
-/// goes through memory.
+/// which ends with it. Another store in that stands for a load of its value.
+/// Any other value that it needs is one for each row, and goes through memory.
 kernel::StoreOp outlineStore(ImplicitLocOpBuilder &b, kernel::StoreOp store,
                              ArrayRef<Operation *> formula);
 
@@ -57,6 +61,10 @@ kernel::StoreOp outlineStore(ImplicitLocOpBuilder &b, kernel::StoreOp store,
 /// that costs less than memory does. Says whether it did, which may have erased
 /// `producer`.
 bool recomputeOne(kernel::RunOp producer);
+
+/// Where `run` widens a number only to store it for other kernels, leaves the
+/// widening to those.
+void narrowTemporaries(kernel::RunOp run);
 
 /// Makes `run` elementwise if it has no reduction left, and nothing to write
 /// for a row.
@@ -71,10 +79,23 @@ bool raiseFormulas(kernel::RunOp run);
 /// their loads, and one that alone reads them at their stores.
 void fuseWithAlgorithms(func::FuncOp function);
 
-/// Writes out a reduction over a small sliding window, whose elements are too
-/// few to share among threads, and not adjacent. Says whether it did, and so
-/// made `run` elementwise.
-bool unrollWindow(kernel::RunOp run);
+/// Has each point of `run` do the work of all that differ from it only in
+/// `dimensions`, if those are at `most` so many. If `run` has rows, they must
+/// be reduced ones. Says whether it did.
+bool unroll(kernel::RunOp run, ArrayRef<int64_t> dimensions, int64_t most);
+/// Does that to the dimensions for which it pays.
+bool unrollShortDimensions(kernel::RunOp run);
+
+/// Where each half of a row reads the other, as in a rotary embedding, has one
+/// point do both. It then loads each element once, and tests nothing.
+void unrollHalves(kernel::RunOp run);
+
+/// If the innermost of the reduced dimensions of `run` is short, leaves it to a
+/// second kernel, so that the first can read whole vectors.
+void reduceInTwoSteps(kernel::RunOp run);
+
+/// Folds what has become trivial, and shares loads of one element.
+void tidy(kernel::RunOp run);
 
 } // namespace mlir::opk
 

@@ -2,8 +2,8 @@
 
 #include "SplitDims.h"
 
-#include "opk/Dialect/Opk/IR/ShapeBuilder.h"
 #include "opk/Dialect/Plan/IR/PlanOps.h"
+#include "opk/Support/Builders.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
@@ -47,34 +47,58 @@ bool mlir::opk::isOneToOne(MemoryAccess access) {
          llvm::all_of(axes, std::mem_fn(&Axis::getDimension));
 }
 
-/// A coordinate plus a constant.
-using Shifted = std::pair<BlockArgument, int64_t>;
-
-static std::optional<Shifted> matchShifted(Value index) {
-  if (auto coordinate = dyn_cast<BlockArgument>(index))
-    return isa<RunOp>(coordinate.getOwner()->getParentOp())
-               ? std::optional(Shifted(coordinate, 0))
+namespace {
+/// A sum of a constant, and of a multiple of each coordinate of a kernel.
+struct Linear {
+  static std::optional<Linear> of(Value index);
+  /// The one coordinate, if the rest is a constant.
+  std::optional<unsigned> getShifted() const {
+    auto first = factors.begin();
+    return factors.size() == 1 && first->second == 1
+               ? std::optional(first->first)
                : std::nullopt;
-  Operation *op = index.getDefiningOp();
-  if (!isa<arith::AddIOp, arith::SubIOp>(op))
-    return std::nullopt;
-  std::optional<int64_t> step = getConstantIntValue(op->getOperand(1));
-  std::optional<Shifted> found = matchShifted(op->getOperand(0));
-  if (!step || !found || std::abs(*step) > maxElements)
-    return std::nullopt;
-  found->second += isa<arith::AddIOp>(op) ? *step : -*step;
-  return found;
+  }
+
+  int64_t constant = 0;
+  llvm::SmallMapVector<unsigned, int64_t, 4> factors;
+
+private:
+  bool add(Value term, int64_t scale);
+};
+} // namespace
+
+bool Linear::add(Value term, int64_t scale) {
+  int64_t product = 0;
+  if (std::optional<int64_t> number = getConstantIntValue(term))
+    return !llvm::MulOverflow(*number, scale, product) &&
+           !llvm::AddOverflow(constant, product, constant);
+  if (!isa<RunOp>(term.getParentBlock()->getParentOp()))
+    return false;
+  if (auto coordinate = dyn_cast<BlockArgument>(term)) {
+    int64_t &factor = factors[coordinate.getArgNumber()];
+    return !llvm::AddOverflow(factor, scale, factor);
+  }
+  Operation *op = term.getDefiningOp();
+  if (isa<arith::AddIOp, arith::SubIOp>(op))
+    return add(op->getOperand(0), scale) &&
+           add(op->getOperand(1), isa<arith::AddIOp>(op) ? scale : -scale);
+  std::optional<int64_t> factor = isa<arith::MulIOp>(op)
+                                      ? getConstantIntValue(op->getOperand(1))
+                                      : std::nullopt;
+  return factor && !llvm::MulOverflow(*factor, scale, product) &&
+         llvm::isInt<48>(product) && add(op->getOperand(0), product);
 }
 
-/// A test that `0 <= index < bound`, as `concat` and `pad` make.
-static bool testsBounds(arith::CmpIOp op) {
-  return op.getPredicate() == arith::CmpIPredicate::ult &&
-         op.getLhs().getType().isIndex();
+std::optional<Linear> Linear::of(Value index) {
+  Linear sum;
+  return index.getType().isIndex() && sum.add(index, 1) &&
+                 llvm::isInt<48>(sum.constant)
+             ? std::optional(sum)
+             : std::nullopt;
 }
 
 /// Splits `inner` off the end of a dimension. The buffers that it runs over are
-/// seen as split too, so that their indices are still plain coordinates. So are
-/// the bounds that it is tested against.
+/// seen as split too, so that their indices are still plain coordinates.
 static void splitDimension(RunOp run, unsigned dimension, const Monomial &outer,
                            const Monomial &inner) {
   ImplicitLocOpBuilder b(run.getLoc(), run);
@@ -92,12 +116,12 @@ static void splitDimension(RunOp run, unsigned dimension, const Monomial &outer,
   auto getOuter =
       [&](Operation *user, Value index,
           const Monomial &extent) -> std::optional<std::pair<Expr, Expr>> {
-    std::optional<Shifted> shifted = matchShifted(index);
-    if (!shifted || shifted->first != whole)
+    std::optional<Linear> shifted = Linear::of(index);
+    if (!shifted || shifted->getShifted() != dimension)
       return std::nullopt;
-    std::optional<Monomial> steps = Monomial(shifted->second).divide(inner),
+    std::optional<Monomial> steps = Monomial(shifted->constant).divide(inner),
                             count = extent.divide(inner);
-    if (!count || (shifted->second != 0 && !steps))
+    if (!count || (shifted->constant != 0 && !steps))
       return std::nullopt;
     Expr outerCount = count->build(b);
     OpBuilder::InsertionGuard guard(b);
@@ -125,11 +149,6 @@ static void splitDimension(RunOp run, unsigned dimension, const Monomial &outer,
         plan::createView(b, access.getBuffer(), shape, strides));
     access.getIndicesMutable().assign(indices);
   }
-  for (arith::CmpIOp test : run.getOps<arith::CmpIOp>())
-    if (testsBounds(test) && getConstantIntValue(test.getRhs()))
-      if (auto part =
-              getOuter(test, test.getLhs(), Monomial::of(test.getRhs())))
-        test->setOperands({part->first.get(), part->second.get()});
   b.setInsertionPointToStart(&body);
   whole.replaceAllUsesWith(high * innerExtent + Expr(b, low));
   body.eraseArgument(dimension);
@@ -152,12 +171,12 @@ static bool splitAxis(MemoryAccess access, const Axis &axis,
                       const Monomial &outer) {
   // An empty axis would split without end.
   std::optional<Monomial> inner = axis.extent.divide(outer);
-  std::optional<Shifted> shifted = matchShifted(axis.index);
-  if (axis.extent.isZero() || !inner || !shifted ||
-      (shifted->second != 0 && !Monomial(shifted->second).divide(*inner)))
+  std::optional<Linear> shifted = Linear::of(axis.index);
+  if (axis.extent.isZero() || !inner || !shifted || !shifted->getShifted() ||
+      (shifted->constant != 0 && !Monomial(shifted->constant).divide(*inner)))
     return false;
   RunOp run = getKernel(access);
-  unsigned dimension = shifted->first.getArgNumber();
+  unsigned dimension = *shifted->getShifted();
   std::optional<Monomial> count =
       Monomial::of(run.getExtents()[dimension]).divide(*inner);
   if (count)
@@ -177,20 +196,48 @@ LogicalResult mlir::opk::splitToCommonShape(MemoryAccess x, MemoryAccess y) {
   }
 }
 
+/// If `test` is of `0 <= index < bound`, as `concat` and `pad` make, and the
+/// index counts the innermost coordinate: the longest aligned segments of that
+/// in which its result stays the same. Otherwise 0.
+static int64_t getUniformLength(arith::CmpIOp test) {
+  unsigned last = getKernel(test).getExtents().size() - 1;
+  std::optional<Linear> index = Linear::of(test.getLhs());
+  std::optional<int64_t> bound = getConstantIntValue(test.getRhs());
+  if (test.getPredicate() != arith::CmpIPredicate::ult || !index || !bound ||
+      index->factors.lookup(last) != 1)
+    return 0;
+  int64_t length = std::gcd(*bound, index->constant);
+  for (auto [dimension, factor] : index->factors)
+    if (dimension != last)
+      length = std::gcd(length, factor);
+  return length;
+}
+
 void mlir::opk::splitAtBounds(RunOp run) {
   if (run.getExtents().empty())
     return;
   int64_t extent = getConstantIntValue(run.getExtents().back()).value_or(0),
           inner = extent;
   for (arith::CmpIOp test : run.getOps<arith::CmpIOp>())
-    if (std::optional<Shifted> shifted = matchShifted(test.getLhs());
-        testsBounds(test) && shifted &&
-        shifted->first == run.getCoordinates().back())
-      inner = std::gcd(std::gcd(inner, shifted->second),
-                       getConstantIntValue(test.getRhs()).value_or(1));
-  if (inner < extent && inner % minBoundedElements == 0)
+    inner = std::gcd(inner, getUniformLength(test));
+  if (extent == 0 || inner % minBoundedElements != 0)
+    return;
+  if (inner < extent)
     splitDimension(run, run.getExtents().size() - 1, Monomial(extent / inner),
                    Monomial(inner));
+  // A segment's first element stands for it.
+  for (arith::CmpIOp test : run.getOps<arith::CmpIOp>()) {
+    if (getUniformLength(test) == 0)
+      continue;
+    ImplicitLocOpBuilder b(test.getLoc(), test);
+    Linear index = Linear::of(test.getLhs()).value_or(Linear());
+    Expr first = Expr::index(b, index.constant);
+    for (auto [dimension, factor] : index.factors)
+      if (dimension + 1 != run.getExtents().size())
+        first = first + Expr(b, run.getCoordinates()[dimension]) * factor;
+    test.getLhsMutable().set(first);
+  }
+  foldArithmetic(*run.getBody());
 }
 
 void mlir::opk::permuteDimensions(RunOp run, ArrayRef<unsigned> order) {
