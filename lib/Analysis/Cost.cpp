@@ -18,9 +18,10 @@ using namespace kernel;
 // Fusion
 //===----------------------------------------------------------------------===//
 
-/// Past these, a kernel would run short of registers and parameters.
+/// Past these, a kernel would run short of registers and parameters. A stream
+/// is a buffer that is about as large as the domain.
 constexpr size_t maxKernelOps = 600;
-constexpr size_t maxKernelBuffers = 16;
+constexpr size_t maxKernelBuffers = 32, maxKernelStreams = 16;
 constexpr size_t maxColumnSums = 4;
 /// A formula of this many ops costs less than writing its value and reading it
 /// back.
@@ -28,6 +29,35 @@ constexpr size_t cheapOps = 12;
 /// What a division or a transcendental function counts as, and one that the
 /// hardware has no instruction for.
 constexpr size_t costlyOp = 4, slowOp = 24;
+
+// Two ways to do some work are compared in bytes. An op and a launch count as
+// the bytes that memory moves in their time.
+
+constexpr double typicalExtent = 512, opBytes = 1.0 / 8;
+
+double estimateExtent(RunOp run, unsigned dimension) {
+  return Monomial::of(run.getExtents()[dimension]).estimate(typicalExtent);
+}
+
+static double estimatePoints(RunOp run) {
+  double points = 1;
+  for (unsigned dimension : llvm::seq<unsigned>(run.getExtents().size()))
+    points *= estimateExtent(run, dimension);
+  return points;
+}
+
+/// What `access` touches of its buffer, at that many points.
+static double estimateBytes(MemoryAccess access, double points) {
+  double elements = 1;
+  for (const Monomial &extent : plan::getExtents(access.getBuffer()))
+    elements *= extent.estimate(typicalExtent);
+  return std::min(elements, points) *
+         double(plan::getElementBytes(access.getBuffer().getType()));
+}
+
+double estimateBytes(MemoryAccess access) {
+  return estimateBytes(access, estimatePoints(getKernel(access)));
+}
 
 /// Whether `coordinate` runs within a window, whose position is another
 /// coordinate.
@@ -66,34 +96,18 @@ bool isWorthFusing(RunOp producer, RunOp consumer) {
       (getTransposedDimension(consumer) && !isElementwise(producer)))
     return false;
   size_t ops = 0;
-  DenseSet<Value> buffers;
+  DenseSet<Value> buffers, streams;
+  double points = std::max(estimatePoints(producer), estimatePoints(consumer));
   for (RunOp run : {producer, consumer}) {
     ops += run.getBody()->getOperations().size();
-    for (MemoryAccess access : run.getOps<MemoryAccess>())
+    for (MemoryAccess access : run.getOps<MemoryAccess>()) {
       buffers.insert(plan::getRoot(access.getBuffer()));
+      if (estimateBytes(access, points) >= points)
+        streams.insert(plan::getRoot(access.getBuffer()));
+    }
   }
-  return ops <= maxKernelOps && buffers.size() <= maxKernelBuffers;
-}
-
-// Two ways to do some work are compared in bytes. An op and a launch count as
-// the bytes that memory moves in their time.
-
-constexpr double typicalExtent = 512, opBytes = 1.0 / 8;
-
-static double estimatePoints(RunOp run) {
-  double points = 1;
-  for (Value extent : run.getExtents())
-    points *= Monomial::of(extent).estimate(typicalExtent);
-  return points;
-}
-
-/// What `access` touches of its buffer, at that many points.
-static double estimateBytes(MemoryAccess access, double points) {
-  double elements = 1;
-  for (const Monomial &extent : plan::getExtents(access.getBuffer()))
-    elements *= extent.estimate(typicalExtent);
-  return std::min(elements, points) *
-         double(plan::getElementBytes(access.getBuffer().getType()));
+  return ops <= maxKernelOps && buffers.size() <= maxKernelBuffers &&
+         streams.size() <= maxKernelStreams;
 }
 
 static size_t getCost(Operation *op) {
@@ -122,9 +136,12 @@ bool isWorthInlining(StoreOp source, LoadOp load) {
   if (plan::isReturned(source.getBuffer()) || getReaders(source).size() > 1 ||
       getKernel(source)->getBlock() != getKernel(load)->getBlock())
     return isCheap && loads <= 1;
-  // A costly formula is repeated along a broadcast only to save a launch.
+  // A costly formula is repeated along a broadcast only for what that saves.
+  double points = estimatePoints(getKernel(source)),
+         repeats = estimatePoints(getKernel(load)) - points;
   return isCheap || spansDomain(load) ||
-         double(work) * estimatePoints(getKernel(load)) * opBytes < launchBytes;
+         double(work) * repeats * opBytes <
+             2 * estimateBytes(source, points) + launchBytes;
 }
 
 /// What `formula` reads at that many points, but for the buffers `known`, which
@@ -161,8 +178,10 @@ bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
     // A reader with the same domain may then join the producer, and its reads.
     if (copies.size() == 1 && !isElementwise(producer) &&
         isElementwise(reader) && estimatePoints(reader) == points &&
-        llvm::all_of(loads, spansDomain))
+        llvm::all_of(loads, spansDomain)) {
       buffers.insert_range(getBuffersRead(producer));
+      stored += launchBytes;
+    }
     double uses = estimatePoints(reader) * double(count);
     stored += estimateBytes(source, uses);
     recomputed += estimateReads(formula, uses, buffers) + work * uses;
@@ -227,12 +246,11 @@ bool isWorthBatching(RunOp run) {
     return getConstantIntValue(extent).has_value();
   });
   if (run.getScheduleAttr() || hasCollectivesBut<ReduceOp>(run) ||
-      has<DecideOp>(run) || getTransposedDimension(run) ||
-      !(isStatic || isElementwise(run)))
+      has<DecideOp>(run) || !(isStatic || isElementwise(run)))
     return false;
   double bytes = 0;
   for (MemoryAccess access : run.getOps<MemoryAccess>())
-    bytes += estimateBytes(access, estimatePoints(run));
+    bytes += estimateBytes(access);
   return bytes <= mostBytes;
 }
 

@@ -11,6 +11,7 @@ opk_add_tool(
   Generator.cpp
   GlueRecipes.cpp
   IndexRecipes.cpp
+  LayerRecipes.cpp
   Main.cpp
   MapRecipes.cpp
   MovementRecipes.cpp

@@ -1,7 +1,8 @@
 //===- Recipes.h - How each op is added to a program ----------------------===//
 //
 // A recipe adds one op, after any that its operands need: a conversion, say, or
-// the forward op of a gradient. Every op of the dialect has one.
+// the forward op of a gradient. Every op of the dialect has one. Those of
+// layers add several.
 //
 //===----------------------------------------------------------------------===//
 
@@ -26,6 +27,7 @@ Recipes getIndexRecipes();
 Recipes getReductionRecipes();
 Recipes getControlRecipes();
 Recipes getScalarRecipes();
+Recipes getLayerRecipes();
 
 /// Follows up to `count` recipes, for as long as the choices have steps.
 void addSteps(Generator &g, size_t count);

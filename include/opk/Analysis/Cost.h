@@ -25,6 +25,11 @@ constexpr int64_t shortTransposedRow = 16;
 /// is innermost in the buffer that it reads.
 std::optional<unsigned> getTransposedDimension(kernel::RunOp run);
 
+/// How long a dimension of `run` is, and the bytes that `access` touches. An
+/// extent that only a launch knows counts as a typical one.
+double estimateExtent(kernel::RunOp run, unsigned dimension);
+double estimateBytes(kernel::MemoryAccess access);
+
 /// Whether one kernel that does the work of both would have a good schedule.
 bool isWorthFusing(kernel::RunOp producer, kernel::RunOp consumer);
 

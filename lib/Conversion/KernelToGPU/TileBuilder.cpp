@@ -77,10 +77,14 @@ Expr TileBuilder::getMisalignment() {
 // The body
 //===----------------------------------------------------------------------===//
 
+static bool hasOwnLowering(Operation *op) {
+  return isCollective(op) && !isa<GroupReduceOp>(op);
+}
+
 void TileBuilder::cloneRowOps(unsigned level) {
   for (Operation &op : run.getOps()) {
     if (levels.lookup(&op) != level || byColumn.contains(&op) ||
-        isCollective(&op))
+        hasOwnLowering(&op))
       continue;
     if (isa<PartOp>(op)) {
       rowValues.map(op.getResult(0), widen(part).get());
@@ -106,7 +110,7 @@ void TileBuilder::cloneRowOps(unsigned level) {
 void TileBuilder::cloneElementOps(ArrayRef<Operation *> roots, Chunk &chunk) {
   auto isKnown = [&](Operation *op) {
     return !byColumn.contains(op) || chunk.values.contains(op) ||
-           (isCollective(op) && !isa<GroupReduceOp>(op));
+           hasOwnLowering(op);
   };
   for (Operation *op : getSlice(*run.getBody(), roots, isKnown)) {
     if (isKnown(op))

@@ -13,6 +13,7 @@
 
 #include "Fusion/Rewrites.h"
 
+#include "opk/Analysis/Cost.h"
 #include "opk/Analysis/Dependences.h"
 #include "opk/Dialect/Kernel/Transforms/Passes.h"
 #include "opk/Support/Builders.h"
@@ -26,13 +27,46 @@ namespace mlir::opk {
 using namespace kernel;
 using Dimensions = SmallVector<unsigned>;
 
+/// The longest dimension that `index` is computed from, as a pixel's coordinate
+/// is beside that within its window.
+static std::optional<unsigned> getLeadingDimension(RunOp run, Value index) {
+  SmallVector<Value> operands{index};
+  if (Operation *op = index.getDefiningOp();
+      op && op->getBlock() == run.getBody() && !isa<LoadOp>(op))
+    for (Operation *needed :
+         getSlice(*run.getBody(), {op}, llvm::IsaPred<LoadOp>))
+      llvm::append_range(operands, needed->getOperands());
+  std::optional<unsigned> longest;
+  for (BlockArgument coordinate : run.getCoordinates())
+    if (unsigned d = coordinate.getArgNumber();
+        llvm::is_contained(operands, coordinate) &&
+        (!longest || estimateExtent(run, d) > estimateExtent(run, *longest)))
+      longest = d;
+  return longest;
+}
+
+static SetVector<unsigned> getLeadingDimensions(MemoryAccess access) {
+  SetVector<unsigned> dimensions;
+  for (Value index : access.getIndices())
+    if (auto dimension = getLeadingDimension(getKernel(access), index))
+      dimensions.insert(*dimension);
+  return dimensions;
+}
+
+/// Whether `load` is repeated no more than the elements of a small window are.
+static bool isStreamed(LoadOp load) {
+  constexpr double mostRepeats = 49;
+  SetVector<unsigned> walked = getLeadingDimensions(load);
+  double repeats = 1;
+  for (unsigned d : llvm::seq<unsigned>(getKernel(load).getExtents().size()))
+    repeats *= walked.contains(d) ? 1 : estimateExtent(getKernel(load), d);
+  return spansDomain(load) || (walked.size() > 2 && repeats <= mostRepeats);
+}
+
 /// The dimensions of its kernel, in the order that would walk the buffer of
 /// `access` from start to end. Those that have no axis of their own stay put.
 static Dimensions getMemoryOrder(MemoryAccess access) {
-  SetVector<unsigned> walked;
-  for (Value index : access.getIndices())
-    if (auto coordinates = getCoordinatesIn(index); !coordinates.empty())
-      walked.insert(coordinates.front().getArgNumber());
+  SetVector<unsigned> walked = getLeadingDimensions(access);
   Dimensions order = llvm::to_vector(
       llvm::seq<unsigned>(getKernel(access).getExtents().size()));
   auto next = walked.begin();
@@ -69,8 +103,8 @@ static void layOut(ArrayRef<MemoryAccess> accesses, MemoryAccess leader) {
   SmallVector<std::pair<unsigned, size_t>> walked;
   SmallVector<size_t> slots;
   for (auto [number, axis] : llvm::enumerate(getAxes(leader))) {
-    if (auto coordinates = getCoordinatesIn(axis.index); !coordinates.empty()) {
-      walked.emplace_back(coordinates.front().getArgNumber(), number);
+    if (auto dimension = getLeadingDimension(getKernel(leader), axis.index)) {
+      walked.emplace_back(*dimension, number);
       slots.push_back(number);
     }
   }
@@ -145,11 +179,11 @@ private:
 
 /// The order in which `run` reads the most bytes, if it streams any tensor.
 std::optional<Dimensions> Orderer::findPreferredOrder(RunOp run) {
-  std::map<Dimensions, int64_t> bytes;
+  std::map<Dimensions, double> bytes;
   for (LoadOp load : run.getOps<LoadOp>())
-    if (spansDomain(load) &&
+    if (isStreamed(load) &&
         !unordered.contains(plan::getRoot(load.getBuffer())))
-      bytes[getMemoryOrder(load)] += plan::getElementBytes(load.getType());
+      bytes[getMemoryOrder(load)] += estimateBytes(load);
   if (bytes.empty())
     return std::nullopt;
   return llvm::max_element(bytes, llvm::less_second())->first;
@@ -162,7 +196,7 @@ void Orderer::settleInputs(RunOp run) {
     for (LoadOp load : pending.pop_back_val().getOps<LoadOp>()) {
       auto found = unordered.find(plan::getRoot(load.getBuffer()));
       StoreOp source = found == unordered.end() ? StoreOp() : getSource(load);
-      if (!source || !spansDomain(load) || std::exchange(found->second, true))
+      if (!source || !isStreamed(load) || std::exchange(found->second, true))
         continue;
       RunOp producer = getKernel(source);
       if (!llvm::is_sorted(getMemoryOrder(load)) && canReorder(producer)) {

@@ -69,15 +69,9 @@ static int64_t getGroupSize(RunOp guest) {
 
 static bool canReduceGroups(RunOp guest, RunOp host) {
   int64_t size = getGroupSize(guest);
-  DenseSet<Operation *> perElement = getPerElementOps(guest);
-  auto takesElements = [&](Operation *reduce) {
-    return llvm::any_of(reduce->getOperands(), [&](Value value) {
-      return perElement.contains(value.getDefiningOp());
-    });
-  };
   return guest.getReduced().size() < host.getReduced().size() &&
          llvm::isPowerOf2_64(size) && !has<ColumnSumOp>(host) &&
-         llvm::all_of(guest.getOps<ReduceOp>(), takesElements) &&
+
          isWorthGrouping(size);
 }
 

@@ -9,12 +9,13 @@ Sorts and scatters cost each side what the constants below say.
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import sympy
 import torch
-from torch.fx import Node
+from torch.fx import Graph, Node
 
 from opk import _compiler, ir
 
@@ -25,12 +26,11 @@ from .nodes import aten
 from .partition import Part
 from .region import Region
 
-# What memory moves in the time that one more launch adds.
-_LAUNCH_BYTES = 3_000_000
+# What memory moves in the time that one more launch adds. One of opk's starts before
+# the last has ended.
+_LAUNCH_BYTES, _DEPENDENT_LAUNCH_BYTES = 3_000_000, 2_000_000
 # How much further from the memory's limit Inductor's kernels are, on the whole.
 _INDUCTOR_FACTOR = 1.1
-# How much longer a kernel of opk takes where it concatenates along the innermost axis.
-_JOINING_FACTOR = 1.25
 # What memory moves while opk sorts a scatter's indices: at the least, and for each.
 _SORT_BYTES, _INDEX_BYTES = 8_000_000, 150
 # How much longer than opk PyTorch takes to sort, select or sample, at the least.
@@ -91,7 +91,7 @@ def _count_elements(node: Node) -> int:
 
 
 def _reduces_rows(node: Node) -> bool | None:
-    """Whether it reduces the axis that is innermost in memory. None if no reduction."""
+    """Whether it reduces the axes that are innermost in memory. None if no reduction."""
     if node.target in _NORMS:
         return True
     if torch.Tag.reduction not in getattr(node.target, "tags", ()):
@@ -102,16 +102,8 @@ def _reduces_rows(node: Node) -> bool | None:
     if not moving or axes in (None, []):
         return True
     axes = [axes] if isinstance(axes, int) else axes
-    return min(moving, key=steps.__getitem__) in {axis % x.ndim for axis in axes}
-
-
-def _joins_rows(node: Node) -> bool:
-    """Whether it concatenates along the axis that is innermost in memory."""
-    if node.target is not aten.cat.default:
-        return False
-    return (
-        nodes.hint(node.meta["val"].stride(node.args[1] if node.args[1:] else 0)) == 1
-    )
+    reduced = {axis % x.ndim for axis in axes}.intersection(moving)
+    return reduced == {*sorted(moving, key=steps.__getitem__)[: len(reduced)]}
 
 
 def _estimate_orderings(region: Region) -> int:
@@ -126,11 +118,10 @@ def _estimate_orderings(region: Region) -> int:
 def _estimate_opk(
     region: Region, launches: Sequence[int], sorted_indices: int
 ) -> float:
-    factor = _JOINING_FACTOR if any(map(_joins_rows, region.members)) else 1
     uncounted = _estimate_orderings(region)
     if sorted_indices:
         uncounted += _SORT_BYTES + sorted_indices * _INDEX_BYTES
-    return factor * sum(launches) + len(launches) * _LAUNCH_BYTES + uncounted
+    return sum(launches) + len(launches) * _DEPENDENT_LAUNCH_BYTES + uncounted
 
 
 def _estimate_atomics(node: Node) -> int:
@@ -164,6 +155,16 @@ def _list_ancestors(starts: Iterable[Node], ends: Collection[Node] = ()) -> set[
     return found
 
 
+def _estimate_rereads(body: Graph, reductions: Collection[Node]) -> int:
+    """Gives what it costs to read, at other places, what a reduction has led to."""
+    return sum(
+        nodes.count_bytes(node.args[0]) + _LAUNCH_BYTES
+        for node in body.nodes
+        if node.target in _LOOKUPS or "pool" in nodes.name(node)
+        if nodes.producer(node) is node and not _list_ancestors([node.args[0]]).isdisjoint(reductions)
+    )
+
+
 def _estimate_inductor(region: Region) -> float:
     """Gives the bytes that Inductor would move, with each launch counted as bytes too.
 
@@ -172,18 +173,22 @@ def _estimate_inductor(region: Region) -> float:
     """
     body = region.body
     kinds = {node: _reduces_rows(node) for node in body.nodes}
-    rows = {node for node, kind in kinds.items() if kind}
-    columns = [node for node, kind in kinds.items() if kind is False]
+    sizes = {x: _count_elements(x.args[0]) for x in kinds if kinds[x] is not None}
+    large = [x for x, size in sizes.items() if 8 * size >= max(sizes.values())]
+    rows = {node for node in large if kinds[node]}
+    columns = [node for node in large if not kinds[node]]
     apart = [node for node in columns if rows <= _list_ancestors([node])]
     stored = {*body.find_nodes(op="placeholder"), *body.output_node().args[0]}
     again = sum(map(nodes.count_bytes, _list_ancestors(apart, stored) & stored))
     written = max(map(_count_elements, region.results))
-    if not rows and all(written < _count_elements(x.args[0]) for x in columns):
+    if not rows and all(written < sizes[x] for x in columns):
         again = 0  # The region only sums columns, so their pass is the first.
-    launches = 1 + bool(apart) + len(columns)
+    launches = 1 + bool(apart) + len(columns) + len(sizes) - len(large)
     launches += 2 * sum(node.target is _NORM_GRADIENT for node in rows)
+    launches += sum(node.target is aten.cumsum.default for node in body.nodes)
     moved = _count_least_bytes(region) + again + sum(map(_estimate_atomics, body.nodes))
     moved += _ORDERING_FACTOR * _estimate_orderings(region)
+    moved += _estimate_rereads(body, sizes)
     return _INDUCTOR_FACTOR * moved + launches * _LAUNCH_BYTES
 
 
@@ -207,6 +212,15 @@ def _count_sorted_indices(function: ir.Function) -> int:
     return sum(math.prod(x.shape) for x in indices)
 
 
+def _merge_batches(kernels: Sequence[dict[str, Any]]) -> list[int]:
+    """The kernels of a batch share a launch for each of their stages."""
+    launches: Counter[object] = Counter()
+    for i, kernel in enumerate(kernels):
+        stage = kernel["kernel"].partition(" (")[2]
+        launches[(kernel["batch"], stage) if "batch" in kernel else i] += kernel["bytes"]
+    return list(launches.values())
+
+
 def _count_launched_bytes(programs: Sequence[str]) -> list[list[int]]:
     """Gives the bytes of each launch of each program."""
     module = "".join(
@@ -214,7 +228,7 @@ def _count_launched_bytes(programs: Sequence[str]) -> list[list[int]]:
     )
     passes = ["--opk-to-schedules", "--opk-print-traffic", "-o", "/dev/null"]
     launches = json.loads(_compiler.run_passes(module, passes)) if module else {}
-    return [[x["bytes"] for x in launches[f"region{i}"]] for i in range(len(programs))]
+    return [_merge_batches(launches[f"region{i}"]) for i in range(len(programs))]
 
 
 def _updates_an_input(region: Region) -> bool:

@@ -83,6 +83,11 @@ def is_elementwise(node: Node) -> bool:
     )
 
 
+def is_slow(node: Node) -> bool:
+    """Whether it is an elementwise function that takes dozens of instructions."""
+    return name(node) in ("aten.cos", "aten.sin", "aten.tan")
+
+
 def mutates(node: Node) -> bool:
     schema = getattr(node.target, "_schema", None)
     return schema.is_mutable if schema else "mutation" in name(node)

@@ -21,6 +21,8 @@ from .region import Region
 
 # The most that a node which is made again may read, for each byte of its result.
 _RECOMPUTED_BYTES = 1.25
+# Reading a smaller tensor again costs less than a launch.
+_LARGE_BYTES = 1 << 20
 
 _Nodes = dict[Node, None]
 """A set that keeps its order."""
@@ -104,7 +106,7 @@ class Partition:
             )
             is_cheap = nodes.picks_seed(node) or (
                 nodes.is_elementwise(node)
-                and not nodes.mutates(node)
+                and not (nodes.mutates(node) or nodes.is_slow(node))
                 and sum(map(nodes.count_bytes, sources))
                 <= _RECOMPUTED_BYTES * nodes.count_bytes(node)
             )
@@ -148,7 +150,7 @@ class Partition:
             if reader.op != "output" and not nodes.mutates(reader)
         ]
         # A reduction stays early, beside the other readers of its large operand.
-        shrinks = 4 * nodes.count_bytes(node) < max(
+        shrinks = max(4 * nodes.count_bytes(node), _LARGE_BYTES) < max(
             map(nodes.count_bytes, self._sources[node]), default=0
         )
         leads_on = readers and all(x in self.claimed for x in readers) and not shrinks

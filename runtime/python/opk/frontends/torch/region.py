@@ -1,5 +1,6 @@
 """Some nodes of a graph, copied out so that they can become one call."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -42,6 +43,19 @@ def _add_arithmetic(members: Sequence[Node]) -> tuple[list[Node], set[Node]]:
     return [*added, *members], numbers
 
 
+def _take_offsets(body: Graph) -> None:
+    """Gives a pool's gradient the offsets that Inductor would turn into indices."""
+    for node in body.nodes:
+        if not re.fullmatch(r"aten.max_pool\dd_with_indices_backward", nodes.name(node)):
+            continue
+        _, x, size, stride, padding, dilation, _, indices = node.args
+        extents = list(nodes.value(x).shape[-len(size) :])
+        if nodes.name(indices) == "prims._low_memory_max_pool_offsets_to_indices" and (
+            str(indices.args[1:]) == str((size, extents, stride, padding, dilation))
+        ):
+            node.update_arg(7, indices.args[0])
+
+
 class Region:
     """`inputs` and `results` are nodes of the whole graph, and `body` a graph apart.
 
@@ -68,6 +82,7 @@ class Region:
         for node in members:
             copies[node] = self.body.node_copy(node, copies.__getitem__)
         self.body.output([copies[node] for node in results])
+        _take_offsets(self.body)
         self.overwritten = {
             number: self.inputs.index(node.args[0])
             for number, node in enumerate(results)

@@ -36,8 +36,10 @@ def max_pool(rank: int, out: Any, x: Tensor, *window: Any) -> Sequence[Tensor]:
 
 
 def max_pool_backward(rank: int, out: Any, dy: Tensor, x: Tensor, *rest: Any) -> Tensor:
+    """A region may give it Inductor's int8 offsets, in place of ATen's indices."""
     *window, indices = rest
-    return L.max_pool_grad(out.shape, dy, indices, _pool(rank, *window))
+    gradient = L.max_pool_grad_from_offsets if indices.dtype is ir.int8 else L.max_pool_grad
+    return gradient(out.shape, dy, indices, _pool(rank, *window))
 
 
 @rule("prims._low_memory_max_pool_with_offsets.default")
