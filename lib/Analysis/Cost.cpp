@@ -14,10 +14,6 @@ namespace mlir::opk {
 
 using namespace kernel;
 
-//===----------------------------------------------------------------------===//
-// Fusion
-//===----------------------------------------------------------------------===//
-
 /// Past these, a kernel would run short of registers and parameters. A stream
 /// is a buffer that is about as large as the domain.
 constexpr size_t maxKernelOps = 600;
@@ -256,74 +252,6 @@ bool isWorthBatching(RunOp run) {
 
 bool isLongSegment(Value extent) {
   return getConstantIntValue(extent).value_or(warpSize) >= warpSize;
-}
-
-//===----------------------------------------------------------------------===//
-// Traffic
-//===----------------------------------------------------------------------===//
-
-/// A size that only a launch knows counts as 1.
-static int64_t getSize(Value size) {
-  return getConstantIntValue(size).value_or(1);
-}
-
-/// How many elements `access` tells apart along one of its kernel's two
-/// dimensions. `dependents` are the ops that vary along it.
-static int64_t countAlong(MemoryAccess access, Value position,
-                          const DenseSet<Operation *> &dependents) {
-  OffsetOp offset = getOffsetAlong(access, position);
-  auto isData = [&](Value term) {
-    return term.getDefiningOp() != offset &&
-           dependents.contains(term.getDefiningOp());
-  };
-  if (llvm::any_of(getOffsetTerms(access.getIndices().front()), isData))
-    return getSize(
-        getKernel(access)
-            .getExtents()[cast<BlockArgument>(position).getArgNumber()]);
-  int64_t count = 1;
-  if (offset)
-    for (auto [extent, stride] :
-         llvm::zip_equal(offset.getExtents(), offset.getStrides()))
-      count *= isZeroInteger(stride) ? 1 : getSize(extent);
-  return count;
-}
-
-/// Caches serve whatever one pass over the rows reads twice.
-static int64_t countBytes(RunOp run, ArrayRef<Operation *> ops) {
-  DenseSet<Operation *> byRow = getDependents(run.getRow()),
-                        byColumn = getDependents(run.getColumn());
-  DenseMap<Value, int64_t> elements;
-  for (Operation *op : ops) {
-    auto access = dyn_cast<MemoryAccess>(op);
-    if (!access)
-      continue;
-    int64_t size = plan::getExtents(access.getBuffer())
-                       .front()
-                       .getConstant()
-                       .value_or(maxGridX);
-    int64_t &count = elements[plan::getRoot(access.getBuffer())];
-    count = std::min(size,
-                     count + countAlong(access, run.getRow(), byRow) *
-                                 countAlong(access, run.getColumn(), byColumn));
-  }
-  int64_t bytes = 0;
-  for (auto [buffer, count] : elements)
-    bytes += count * plan::getElementBytes(buffer.getType());
-  return bytes;
-}
-
-int64_t estimateTraffic(RunOp run) {
-  SmallVector<SmallVector<Operation *>> sweeps = getSweeps(run);
-  if (!run.getScheduleAttr().getLooped() || sweeps.size() == 1)
-    return countBytes(run,
-                      llvm::to_vector(llvm::make_pointer_range(run.getOps())));
-  int64_t bytes = 0, elements = 1;
-  for (Value extent : run.getExtents())
-    elements *= getSize(extent);
-  for (ArrayRef<Operation *> sweep : sweeps)
-    bytes += std::max(
-        elements, countBytes(run, getSlice(*run.getBody(), sweep, reducesRow)));
-  return bytes;
 }
 
 } // namespace mlir::opk

@@ -16,6 +16,8 @@ using kernel::OffsetOp;
 
 /// Bounds the recursion. A program's arithmetic on sizes can be any length.
 constexpr unsigned maxDepth = 64;
+/// Keeps the product of two divisors from wrapping.
+constexpr unsigned maxZeros = 31;
 
 static IndexFacts between(int64_t low, int64_t high) {
   constexpr unsigned bits = IndexType::kInternalStorageBitWidth;
@@ -27,6 +29,25 @@ static IndexFacts getUnknown(Value value) {
       ConstantIntRanges::getStorageBitwidth(value.getType()))};
 }
 
+static IndexFacts getAssumed(plan::AssumeOp op) {
+  IndexFacts facts = between(int64_t(op.getMin()), int64_t(op.getMax()));
+  facts.divisor = uint64_t(1) << std::min<unsigned>(
+                      llvm::countr_zero(op.getMultipleOf()), maxZeros);
+  return facts;
+}
+
+/// Whether `op` takes the remainder of a known multiple.
+static bool leavesNothing(Operation *op, ArrayRef<IndexFacts> operands) {
+  std::optional<APInt> by = isa<arith::RemSIOp, arith::AndIOp>(op)
+                                ? operands.back().range.getConstantValue()
+                                : std::nullopt;
+  if (!by || !by->isStrictlyPositive())
+    return false;
+  uint64_t divisor = operands.front().divisor;
+  return isa<arith::AndIOp>(op) ? by->ult(divisor)
+                                : divisor % by->getLimitedValue() == 0;
+}
+
 IndexFacts IndexAnalysis::infer(Operation *op,
                                 ArrayRef<IndexFacts> operands) const {
   IndexFacts facts = getUnknown(op->getResult(0));
@@ -34,7 +55,6 @@ IndexFacts IndexAnalysis::infer(Operation *op,
       llvm::map_to_vector(operands, [](auto &x) { return x.range; }),
       [&](Value, const ConstantIntRanges &range) { facts.range = range; });
 
-  constexpr unsigned maxZeros = 31;
   ArrayRef<IndexFacts> last = operands.take_back(2);
   if (isa<arith::MulIOp>(op)) {
     const IndexFacts &x = last.front(), &y = last.back();
@@ -51,6 +71,9 @@ IndexFacts IndexAnalysis::infer(Operation *op,
                  arith::SelectOp>(op)) {
     facts.divisor = std::min(last.front().divisor, last.back().divisor);
   }
+  if (leavesNothing(op, operands))
+    facts.range = ConstantIntRanges::constant(
+        APInt::getZero(facts.range.umin().getBitWidth()));
   if (isa<arith::IndexCastUIOp>(op))
     facts.mayBroadcast = op->getOperand(0).getType().isInteger(1);
   if (std::optional<APInt> constant = facts.range.getConstantValue()) {
@@ -67,6 +90,8 @@ IndexFacts IndexAnalysis::get(Value value, unsigned depth) {
   Operation *op = value.getDefiningOp();
   if (isa_and_present<memref::DimOp>(op))
     facts = between(0, maxElements);
+  else if (auto assumed = dyn_cast_if_present<plan::AssumeOp>(op))
+    facts = getAssumed(assumed);
   else if (isa_and_present<plan::SMCountOp>(op) && boundsSMs)
     facts = between(1, maxSMs);
   else if (isa_and_present<InferIntRangeInterface>(op) && depth < maxDepth &&

@@ -39,7 +39,7 @@ static OwningOpRef<ModuleOp> lower(ModuleOp program,
         std::make_unique<StageReporter>(options, architecture));
   mlir::opk::buildCubinPipeline(pm, {"sm_" + std::to_string(architecture),
                                      options.schedule, oneModule,
-                                     options.pdlTrigger});
+                                     options.pdlTrigger, options.explain});
   OwningOpRef<ModuleOp> copy = program.clone();
   if (failed(pm.run(*copy)))
     return nullptr;

@@ -26,6 +26,7 @@ static void buildKernelPipeline(OpPassManager &pm,
   // check.
   pm.addPass(createInlinerPass({}, [](OpPassManager &) {}));
   pm.addPass(createSymbolDCEPass());
+  pm.addNestedPass<func::FuncOp>(createApplyLayoutsPass());
   pm.addNestedPass<func::FuncOp>(createResolveShapesPass());
   pm.addPass(createDecomposePass({options.chip}));
 
@@ -35,6 +36,8 @@ static void buildKernelPipeline(OpPassManager &pm,
   function.addPass(createOrderDimsPass());
   function.addPass(createFusePass());
   function.addPass(createResolveAliasesPass());
+  if (options.explain)
+    function.addPass(createExplainFusionPass());
   function.addPass(createBatchKernelsPass());
   function.addPass(createCollapseDimsPass());
   addCleanup(function);
@@ -60,6 +63,8 @@ void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
   buildKernelPipeline(pm, options);
   OpPassManager &function = pm.nest<func::FuncOp>();
   addScheduling(function, options);
+  if (options.explain)
+    function.addPass(createExplainLaunchesPass());
   function.addPass(createTilePass());
   function.addPass(createVectorizePass());
   function.addPass(createCSEPass());

@@ -62,7 +62,8 @@ void Device::record(const driver::Launch &launch) {
   launches.push_back({launch.name, launch.description, launch.gridX,
                       launch.gridY, launch.blockX, launch.blockY,
                       launch.clusterX, launch.sharedBytes, launch.isDependent,
-                      launch.isCooperative, nestings[launch.queue->nodes]});
+                      launch.isCooperative, nestings[launch.queue->nodes],
+                      launch.bytes, llvm::StringRef(launch.temporaries).str()});
 }
 
 void Device::record(const driver::Queue &queue,

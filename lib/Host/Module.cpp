@@ -34,7 +34,21 @@ Parameter toParameter(const opk_value_info &info) {
   if (info.may_alias >= 0)
     parameter.mayAlias = info.may_alias;
   parameter.isStrided = info.strided;
+  if (info.layout)
+    parameter.layout.assign(info.layout, info.layout + info.rank);
+  parameter.alignment = info.alignment;
   return parameter;
+}
+
+void layOut(Operand &operand, const Parameter &declared) {
+  const Shape &shape = operand.spec.shape;
+  if (!operand.strides.empty() || declared.layout.size() != shape.size())
+    return;
+  operand.strides.resize(shape.size());
+  int64_t step = 1;
+  for (int64_t axis : llvm::reverse(declared.layout))
+    operand.strides[axis] =
+        std::exchange(step, step * std::max<int64_t>(shape[axis], 1));
 }
 
 std::vector<DLTensor> toDLTensors(llvm::ArrayRef<Operand> operands,
@@ -165,6 +179,10 @@ llvm::Expected<Call> Function::planCall(std::vector<Operand> operands) const {
   if (llvm::Error error = check(opk_workspace_size(
           handle, list.items.data(), list.items.size(), &call.workspaceSize)))
     return error;
+  for (auto [operand, declared] : llvm::zip_equal(call.arguments, arguments))
+    layOut(operand, declared);
+  for (auto [operand, declared] : llvm::zip_equal(call.results, results))
+    layOut(operand, declared);
   return call;
 }
 

@@ -3,6 +3,7 @@
 #include "opk/Host/ResidentCall.h"
 #include "opk/Host/Error.h"
 
+#include "opk/Host/View.h"
 #include "llvm/ADT/STLExtras.h"
 
 namespace opk::host {
@@ -39,7 +40,13 @@ llvm::Error ResidentCall::allocateAll(llvm::ArrayRef<Tensor> arguments) {
       continue;
     if (llvm::Error error = allocate(operand.data, operand.spec.getByteSize()))
       return error;
-    if (llvm::Error error = device.write(operand.data, tensor.getBytes()))
+    std::vector<uint8_t> laidOut(
+        operand.strides.empty() ? 0 : tensor.getBytes().size());
+    if (!laidOut.empty())
+      View(operand.spec, operand.strides).scatter(tensor.getBytes(), laidOut);
+    if (llvm::Error error = device.write(
+            operand.data,
+            laidOut.empty() ? tensor.getBytes() : llvm::ArrayRef(laidOut)))
       return error;
   }
   for (Operand &result : call.results)

@@ -11,8 +11,10 @@ View::View(const TensorSpec &spec, llvm::ArrayRef<int64_t> strides) {
   if (strides.empty() || span == 0)
     return;
   int64_t width = getByteWidth(spec.type);
-  span = runSize = spec.shape.back() * width;
-  for (auto [extent, stride] : llvm::zip(spec.shape, strides.drop_back())) {
+  bool hasRuns = strides.back() == 1;
+  span = runSize = (hasRuns ? spec.shape.back() : 1) * width;
+  for (auto [extent, stride] :
+       llvm::zip(spec.shape, strides.drop_back(hasRuns))) {
     extents.push_back(extent);
     steps.push_back(stride * width);
     size_t reach = std::abs(steps.back()) * (extent - 1);

@@ -1,6 +1,6 @@
 //===- PrintTraffic.cpp - The bytes that each launch moves ----------------===//
 
-#include "opk/Analysis/Cost.h"
+#include "opk/Analysis/Traffic.h"
 #include "opk/Scheduling/Passes.h"
 
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -14,6 +14,18 @@ using namespace kernel;
 
 static bool mayRun(plan::VariantOp variant) {
   return !variant.getGuard() || !isZeroInteger(variant.getGuard());
+}
+
+/// A size that only a launch knows counts as 1.
+static int64_t estimateTraffic(RunOp run) {
+  ImplicitLocOpBuilder b(run.getLoc(), run);
+  return buildTraffic(b, run,
+                      [&](Value size) {
+                        return Expr::index(
+                            b, getConstantIntValue(size).value_or(1));
+                      })
+      .getConstant()
+      .value_or(0);
 }
 
 static void listLaunches(Block &steps, llvm::json::Array &launches) {

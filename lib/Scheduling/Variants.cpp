@@ -20,7 +20,7 @@ static bool shadows(const Variant &earlier, RunOp run, const Schedule &later) {
 }
 
 void Variants::addReachable(RunOp form, ArrayRef<Candidate> candidates) {
-  IndexAnalysis preferences(/*boundsSMs=*/true);
+  IndexAnalysis facts, preferences(/*boundsSMs=*/true);
   for (const Candidate &candidate : candidates) {
     if (llvm::any_of(list, [&](const Variant &earlier) {
           return shadows(earlier, form, candidate.schedule);
@@ -30,7 +30,9 @@ void Variants::addReachable(RunOp form, ArrayRef<Candidate> candidates) {
     if (isPreferred.isFalse())
       continue;
     Guard guard = buildGuard(k.b, form, candidate.schedule, candidate.geometry);
-    guard.sizes = guard.sizes & isPreferred;
+    guard.sizes = facts.fold(guard.sizes) & isPreferred;
+    guard.indices = facts.fold(guard.indices);
+    guard.addresses = facts.fold(guard.addresses);
     if (!guard.isFalse())
       list.push_back({form, candidate, guard});
   }

@@ -17,6 +17,12 @@ struct Region {
   Range range;
   /// Null for a buffer, which fills its range.
   const DLTensor *tensor = nullptr;
+  const format::Value *declared = nullptr;
+
+  /// The dimension that is number `i` in memory, from the outermost.
+  int getAxis(int i) const {
+    return declared->layout() ? declared->layout()->Get(i) : i;
+  }
 
   Footprint getFootprint() const {
     return tensor ? Footprint(*tensor) : Footprint(range);
@@ -33,9 +39,12 @@ static Region regionOf(Operand operand, const void *pointer, uint64_t size) {
 [[gnu::cold, gnu::noinline]] static opk_status
 refuseStrides(Operand operand, const DLTensor &tensor, const char *fault) {
   auto rank = static_cast<size_t>(tensor.ndim);
+  std::array<int64_t, format::kMaxRank> strides = {};
+  for (int i = 0; i < tensor.ndim; ++i)
+    strides[i] = tensor.strides ? tensor.strides[i] : strideOf(tensor, i);
   return operand.refuse("%s: shape %s has strides %s", fault,
                         Text().appendShape({tensor.shape, rank}).get(),
-                        Text().appendShape({tensor.strides, rank}).get());
+                        Text().appendShape({strides.data(), rank}).get());
 }
 
 [[gnu::cold, gnu::noinline]] static opk_status
@@ -62,31 +71,43 @@ static opk_status checkRange(const Operand &operand, Range range,
   return OPK_OK;
 }
 
-static bool isDense(const DLTensor &tensor) {
+static bool isDense(const Region &region) {
+  const DLTensor &tensor = *region.tensor;
+  if (!tensor.strides && !region.declared->layout())
+    return true;
   int64_t dense = 1;
-  for (int i = tensor.ndim - 1; tensor.strides && i >= 0; --i) {
-    if (tensor.shape[i] != 1 && tensor.strides[i] != dense)
+  for (int i = tensor.ndim - 1; i >= 0; --i) {
+    int axis = region.getAxis(i);
+    if (tensor.shape[axis] != 1 &&
+        dense !=
+            (tensor.strides ? tensor.strides[axis] : strideOf(tensor, axis)))
       return false;
-    dense *= tensor.shape[i];
+    dense *= tensor.shape[axis];
   }
   return true;
 }
 
 /// Checks the strides of a tensor that is neither empty nor dense.
-[[gnu::noinline]] static opk_status checkView(Operand operand,
-                                              const DLTensor &tensor) {
-  const format::Function &function = *operand.function.format;
+[[gnu::noinline]] static opk_status checkView(const Region &region) {
+  Operand operand = region.operand;
+  const DLTensor &tensor = *region.tensor;
   bool isResult = operand.role == Operand::Result;
-  if (!(isResult ? function.results() : function.arguments())
-           ->Get(operand.index)
-           ->strided())
-    return refuseStrides(operand, tensor, "is not contiguous");
-  if (strideOf(tensor, tensor.ndim - 1) != 1)
-    return refuseStrides(operand, tensor, "has an inner stride other than 1");
+  bool hasLayout = region.declared->layout();
+  if (!region.declared->strided())
+    return refuseStrides(operand, tensor,
+                         hasLayout
+                             ? "is not dense in the order of its opk.layout"
+                             : "is not contiguous");
+  if (int inner = region.getAxis(tensor.ndim - 1);
+      tensor.shape[inner] != 1 && strideOf(tensor, inner) != 1)
+    return refuseStrides(operand, tensor,
+                         hasLayout ? "has a stride other than 1 in the last "
+                                     "dimension of its opk.layout"
+                                   : "has an inner stride other than 1");
 
   __int128_t span = 0;
   for (int i = 0; i < tensor.ndim; ++i) {
-    __int128_t reach = __int128_t{tensor.strides[i]} * (tensor.shape[i] - 1);
+    __int128_t reach = __int128_t{strideOf(tensor, i)} * (tensor.shape[i] - 1);
     span += std::max(reach, -reach);
   }
   if (span >= format::kMaxElements)
@@ -125,11 +146,16 @@ static opk_status checkTensor(Region &region, int32_t device) {
   if (!tensor.data)
     return operand.refuse("has null data");
   region.range = {addressOf(tensor), addressOf(tensor) + size};
-  if (!isDense(tensor)) {
-    OPK_TRY(checkView(operand, tensor));
+  if (!isDense(region)) {
+    OPK_TRY(checkView(region));
     region.range = Footprint(tensor).getRange();
   }
-  return checkRange(operand, region.range, width);
+  OPK_TRY(checkRange(operand, region.range, width));
+  if (unsigned promised = region.declared->alignment();
+      promised != 0 && (addressOf(tensor) & (promised - 1)) != 0)
+    return operand.refuse("is at %#" PRIx64 ", but its opk.alignment is %u",
+                          addressOf(tensor), promised);
+  return OPK_OK;
 }
 
 /// The argument's tensor, or null where no kernel reads memory through it.
@@ -148,13 +174,16 @@ static bool coincide(const Region &first, const Region &second) {
   const DLTensor &b = *second.tensor;
   if (first.range != second.range)
     return false;
-  if (isDense(a) && isDense(b))
+  if (isDense(first) && isDense(second))
     return true;
   if (a.ndim != b.ndim || a.dtype.bits != b.dtype.bits)
     return false;
-  for (int i = 0; i < a.ndim; ++i)
-    if (a.shape[i] != b.shape[i] || strideOf(a, i) != strideOf(b, i))
+  for (int i = 0; i < a.ndim; ++i) {
+    int x = first.getAxis(i), y = second.getAxis(i);
+    if (a.shape[x] != b.shape[y] ||
+        (a.shape[x] != 1 && strideOf(a, x) != strideOf(b, y)))
       return false;
+  }
   return true;
 }
 
@@ -208,7 +237,11 @@ opk_status runtime::checkMemory(const opk_function &function,
       alloca((call.argument_count + call.result_count) * sizeof(Region)));
   Region *end = regions;
   auto add = [&](Operand::Role role, size_t index, const DLTensor &tensor) {
-    std::construct_at(end, Region{{function, role, index}, {}, &tensor});
+    const auto &values = role == Operand::Result
+                             ? *function.format->results()
+                             : *function.format->arguments();
+    std::construct_at(
+        end, Region{{function, role, index}, {}, &tensor, values[index]});
     return checkTensor(*end++, device);
   };
   for (size_t i = 0; i < call.argument_count; ++i)

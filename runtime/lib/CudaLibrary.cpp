@@ -124,6 +124,12 @@ static Result findDevices(CudaLibrary &cuda) {
     devices[ordinal] = {ordinal, static_cast<uint32_t>(major * 10 + minor),
                         static_cast<uint32_t>(smCount),
                         static_cast<uint32_t>(sharedBytes)};
+    int kilohertz = 0;
+    int busBits = 0;
+    // Memory moves a word at each edge of its clock.
+    if (!query(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, kilohertz).failed() &&
+        !query(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, busBits).failed())
+      devices[ordinal].bandwidth = uint64_t{2} * 1000 * kilohertz * busBits / 8;
   }
   cuda.devices = {devices.data(), static_cast<size_t>(count)};
   return {};

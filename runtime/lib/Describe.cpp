@@ -47,7 +47,8 @@ opk_status opk_describe_function(const opk_function *function,
 static opk_status describeValue(const opk_function *function, bool isResult,
                                 size_t index, opk_value_info *info) {
   OPK_TRY(checkNotNull(function, "the function"));
-  OPK_TRY(checkOutput(info, "opk_value_info"));
+  OPK_TRY(
+      checkOutput(info, "opk_value_info", offsetof(opk_value_info, layout)));
   const auto &values =
       isResult ? *function->format->results() : *function->format->arguments();
   if (index >= values.size())
@@ -62,6 +63,10 @@ static opk_status describeValue(const opk_function *function, bool isResult,
   info->may_alias = isResult ? value.may_alias() : -1;
   info->shape_only = value.shape_only();
   info->strided = value.strided();
+  if (info->struct_size >= sizeof(opk_value_info)) {
+    info->layout = value.layout() ? value.layout()->data() : nullptr;
+    info->alignment = alignmentOf(value);
+  }
   return OPK_OK;
 }
 

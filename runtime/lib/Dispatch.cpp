@@ -135,6 +135,10 @@ opk_status Dispatcher::raiseLimits(uint32_t kernel) const {
                            .queue = &queue,
                            .parameters = parameters.data(),
                            .parameterCount = count};
+  if (step.bytes() >= 0) {
+    launch.bytes = machine.registers[step.bytes()];
+    launch.temporaries = flatbuffers::GetCstring(step.temporaries());
+  }
   if (recorder)
     recorder->add(step, launch);
   return adopt(table.launch(table.self, &launch));

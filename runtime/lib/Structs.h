@@ -10,15 +10,18 @@ namespace opk::runtime {
 // Programs pass these sizes for good. Before a struct gains a field, the checks
 // below and its users must learn to take the shorter one.
 static_assert(sizeof(opk_load_options) == 16 && sizeof(opk_call) == 80 &&
-              sizeof(opk_function_info) == 32 && sizeof(opk_value_info) == 40 &&
-              sizeof(opk_data_error) == 40);
+              sizeof(opk_function_info) == 32 &&
+              offsetof(opk_value_info, layout) == 40 &&
+              sizeof(opk_value_info) == 56 && sizeof(opk_data_error) == 40);
 
 /// Checks a size-tagged struct that the runtime fills. Fields that a newer
-/// header has added are left as they are.
+/// header has added are left as they are. `least` is the size of its first
+/// form.
 template <typename Struct>
-[[nodiscard]] opk_status checkOutput(const Struct *value, const char *name) {
+[[nodiscard]] opk_status checkOutput(const Struct *value, const char *name,
+                                     size_t least = sizeof(Struct)) {
   OPK_TRY(checkNotNull(value, name));
-  if (value->struct_size < sizeof(Struct))
+  if (value->struct_size < least)
     return fail(OPK_INVALID_ARGUMENT, "%s has struct_size %zu, not %zu", name,
                 value->struct_size, sizeof(Struct));
   return OPK_OK;

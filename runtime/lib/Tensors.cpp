@@ -4,6 +4,8 @@
 
 #include "opk/Support/ElementType.h"
 
+#include <algorithm>
+
 using namespace opk;
 using namespace opk::runtime;
 using format::ElementType;
@@ -42,4 +44,9 @@ opk_kind runtime::kindOf(const format::Value &value) {
 DLDataType runtime::dataTypeOf(ElementType element) {
   auto type = static_cast<types::ElementType>(element);
   return {getInfo(type).dlpackCode, uint8_t(8 * getByteWidth(type)), 1};
+}
+
+uint32_t runtime::alignmentOf(const format::Value &value) {
+  return std::max<uint32_t>(value.alignment(),
+                            dataTypeOf(value.element()).bits / 8);
 }

@@ -19,6 +19,8 @@ int64_t strideOf(const DLTensor &tensor, int axis);
 
 opk_kind kindOf(const format::Value &value);
 DLDataType dataTypeOf(format::ElementType element);
+/// In bytes, and at least the size of an element.
+uint32_t alignmentOf(const format::Value &value);
 
 inline std::span<const int64_t> shapeOf(const format::Value &value) {
   return {value.shape()->data(), value.shape()->size()};

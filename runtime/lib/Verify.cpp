@@ -38,6 +38,17 @@ static opk_status verifyValue(const Value &value) {
   for (int64_t extent : shape)
     OPK_TRY(require(extent >= -1, "a declared extent is negative"));
 
+  if (const auto *layout = value.layout()) {
+    unsigned seen = 0;
+    for (uint8_t axis : *layout)
+      seen |= axis < shape.size() ? 1U << axis : 0;
+    OPK_TRY(require(layout->size() == shape.size() &&
+                        std::cmp_equal(std::popcount(seen), shape.size()),
+                    "a layout does not list each dimension once"));
+  }
+  OPK_TRY(require(std::popcount(value.alignment()) <= 1,
+                  "an alignment is not a power of two"));
+
   bool isWide = value.element() == ElementType::I64 ||
                 value.element() == ElementType::F64;
   return require(!value.is_scalar() || (isWide && shape.empty()),
@@ -197,6 +208,7 @@ opk_status ProgramVerifier::verify(const Launch &launch) const {
                          launch.block_y(), launch.cluster_x()})
     OPK_TRY(read(index));
   OPK_TRY(readOptional(launch.shared_bytes()));
+  OPK_TRY(readOptional(launch.bytes()));
   return read(launch.parameters());
 }
 

@@ -20,6 +20,7 @@ set(tests
     CumSumTest.cpp
     DataErrorTest.cpp
     DenormalTest.cpp
+    FactsTest.cpp
     FiniteDifferenceTest.cpp
     FusionTest.cpp
     GlueTest.cpp
@@ -30,6 +31,7 @@ set(tests
     InPlaceTest.cpp
     IndexTest.cpp
     InverseTest.cpp
+    JoinTest.cpp
     KthValueTest.cpp
     LayerNormGradTest.cpp
     LayerNormTest.cpp

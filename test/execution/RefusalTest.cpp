@@ -321,6 +321,47 @@ TEST(Refusals, RegionsWhoseShapesDiffer) {
       .shape(1, {2}, "shift has 2 elements, but there are 1 axes");
 }
 
+TEST(Refusals, BrokenPromises) {
+  Program program(R"(
+    !x = tensor<?x?x4xf32>
+    func.func @f(%x: !x {opk.dims = ["batch", "seq", ""], opk.layout = [1, 2, 0], opk.alignment = 16},
+                 %m: tensor<?x?xf32> {opk.dims = ["{0}", "batch"]})
+        -> (!x {opk.alignment = 32})
+        attributes {opk.assume = {batch = {min = 2, max = 6}, seq = {multiple_of = 4},
+                                  "{0}" = {max = 3}}} {
+      %y = math.exp %x : !x
+      return %y : !x
+    })");
+  auto refuse = [&](const char *cause, llvm::function_ref<void(Call &)> spoil) {
+    expectRefused(program, {random({3, 8, 4}, F32), random({2, 3}, F32)}, cause,
+                  spoil);
+  };
+  auto resize = [](size_t argument, size_t axis, int64_t extent) {
+    return
+        [=](Call &call) { call.arguments[argument].spec.shape[axis] = extent; };
+  };
+  refuse("opk.assume at", resize(0, 0, 1));
+  refuse(R"("batch", dimension 0 of argument 0, is 1, but its min is 2)",
+         resize(0, 0, 1));
+  refuse("is 7, but its max is 6", resize(0, 0, 7));
+  refuse(
+      R"("seq", dimension 1 of argument 0, is 6, which is not a multiple of 4)",
+      resize(0, 1, 6));
+  refuse(R"("\7B0}", dimension 0 of argument 1, is 4)", resize(1, 0, 4));
+  refuse("opk.dims at", resize(1, 1, 2));
+  refuse(
+      R"("batch" is 3 in dimension 0 of argument 0, but 2 in dimension 1 of argument 1)",
+      resize(1, 1, 2));
+  refuse("argument 0 is not dense in the order of its opk.layout",
+         [](Call &call) { call.arguments[0].strides = {}; });
+  refuse("but its opk.alignment is 16", [](Call &call) {
+    call.arguments[0].data = advance(call.arguments[0].data, 4);
+  });
+  refuse("but its opk.alignment is 32", [](Call &call) {
+    call.results[0].data = advance(call.results[0].data, 16);
+  });
+}
+
 TEST(Refusals, Views) {
   Program program(
       makeStrided(oneOp("opk.gelu %a", {"?x?xf32"}, {"?x?xf32"}, 0)));

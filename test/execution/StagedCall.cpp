@@ -41,6 +41,22 @@ static host::Shape makeStrides(const host::TensorSpec &spec, Strides kind,
   return strides;
 }
 
+/// Gives `operand`, which is dense in its declared layout, strides of a `kind`.
+static void spread(host::Operand &operand, const host::Parameter &declared,
+                   Strides kind, bool isWritten) {
+  if (declared.layout.empty()) {
+    operand.strides = makeStrides(operand.spec, kind, isWritten);
+    return;
+  }
+  host::TensorSpec inMemory = operand.spec;
+  for (auto [extent, axis] : llvm::zip_equal(inMemory.shape, declared.layout))
+    extent = operand.spec.shape[axis];
+  // Only along dimension 0 are a test's values made to repeat.
+  for (auto [stride, axis] : llvm::zip(
+           makeStrides(inMemory, kind, /*isWritten=*/true), declared.layout))
+    operand.strides[axis] = stride;
+}
+
 llvm::Expected<StagedCall>
 StagedCall::create(const host::Function &function,
                    llvm::ArrayRef<host::Tensor> arguments,
@@ -57,46 +73,50 @@ StagedCall::create(const host::Function &function,
 
 llvm::Error StagedCall::stageAll(llvm::ArrayRef<host::Tensor> arguments,
                                  const Layout &layout) {
-  auto getOffset = [&](size_t bit, const host::Operand &operand) {
-    return layout.misaligned >> std::min<size_t>(bit, 31) & 1
-               ? getByteWidth(operand.spec.type)
-               : 0;
+  auto getOffset = [&](size_t bit, size_t alignment) {
+    return layout.misaligned >> std::min<size_t>(bit, 31) & 1 ? alignment : 0;
   };
+  std::vector<bool> isSpread(call.arguments.size());
   for (auto [i, operand] : llvm::enumerate(call.arguments)) {
     if (operand.scalarBits)
       continue;
     bool isOverwritten = false;
-    bool isStrided = function->getArguments()[i].isStrided;
+    const host::Parameter &own = function->getArguments()[i];
+    bool isStrided = own.isStrided;
+    size_t alignment = own.alignment;
     for (auto [result, declared] :
          llvm::zip_equal(call.results, function->getResults())) {
       if (!layout.inPlace || declared.mayAlias != i)
         continue;
       isOverwritten = true;
-      isStrided &= declared.isStrided && result.spec == operand.spec;
+      isStrided &= declared.isStrided && result.spec == operand.spec &&
+                   declared.layout == own.layout;
+      alignment = std::max(alignment, declared.alignment);
     }
     if (isStrided)
-      operand.strides =
-          makeStrides(operand.spec, layout.strides, isOverwritten);
+      spread(operand, own, layout.strides, isOverwritten);
+    isSpread[i] = isStrided;
     if (llvm::Error error = stage(operand.data, "argument " + llvm::Twine(i),
                                   host::View(operand.spec, operand.strides),
                                   arguments[i].getBytes(),
-                                  getOffset(i, operand), isOverwritten))
+                                  getOffset(i, alignment), isOverwritten))
       return error;
   }
   for (auto [i, operand, declared] :
        llvm::enumerate(call.results, function->getResults())) {
     if (layout.inPlace && declared.mayAlias) {
       operand.data = call.arguments[*declared.mayAlias].data;
-      operand.strides = call.arguments[*declared.mayAlias].strides;
+      if (isSpread[*declared.mayAlias])
+        operand.strides = call.arguments[*declared.mayAlias].strides;
       continue;
     }
     if (declared.isStrided)
-      operand.strides = makeStrides(operand.spec, layout.strides, true);
+      spread(operand, declared, layout.strides, true);
     if (llvm::Error error =
             stage(operand.data, "result " + llvm::Twine(i),
                   host::View(operand.spec, operand.strides),
                   Bytes(operand.spec.getByteSize(), garbage),
-                  getOffset(arguments.size() + i, operand), true))
+                  getOffset(arguments.size() + i, declared.alignment), true))
       return error;
   }
   if (layout.hasErrorBuffer)

@@ -25,10 +25,7 @@ void addSteps(Generator &g, size_t count) {
   std::mt19937 engine(g.theme);
   auto weights = llvm::map_to_vector(recipes, [&](const Recipe &recipe) {
     bool isFavourite = g.theme != 0 && engine() % oneFavouriteIn == 0;
-    return recipe.weight * (isFavourite ? favour : 1) *
-           (getenv("LAYERS") && &recipe + 9 >= recipes.data() + recipes.size()
-                ? 200
-                : 1);
+    return recipe.weight * (isFavourite ? favour : 1);
   });
   auto addStep = [&] { recipes[g.choices.weighted(weights)].add(g); };
   while (count != 0 && g.choices.inNextStep(addStep))

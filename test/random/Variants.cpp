@@ -6,6 +6,7 @@
 
 #include "opk/Compiler/Pipelines.h"
 #include "opk/Host/Error.h"
+#include "opk/Host/Explain.h"
 #include "opk/Scheduling/SearchSpace.h"
 #include "opk/Target/Module/ModuleWriter.h"
 
@@ -94,9 +95,9 @@ void forceSchedules(func::FuncOp function, unsigned architecture,
 // Pruning
 //===----------------------------------------------------------------------===//
 
-/// The test's device, but with every step of a plan accepted and ignored.
+/// The test's device, but one that neither loads nor launches a kernel.
 static opk_driver makeIdleDriver() {
-  opk_driver idle = test::getDevice().getDriver();
+  opk_driver idle = host::withoutLaunches(test::getDevice().getDriver());
   auto ignore = [](auto...) { return driver::Result(); };
   idle.loadImage = ignore;
   idle.getKernel = ignore;
@@ -105,13 +106,6 @@ static opk_driver makeIdleDriver() {
     *size = driver::kMaxClusterSize;
     return driver::Result();
   };
-  idle.launch = ignore;
-  idle.createGraph = ignore;
-  idle.instantiate = ignore;
-  idle.launchGraph = ignore;
-  idle.destroyGraph = [](auto...) {};
-  idle.createCondition = ignore;
-  idle.addConditional = ignore;
   return idle;
 }
 

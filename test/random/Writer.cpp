@@ -6,6 +6,11 @@
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/SaveAndRestore.h"
 
+#include "llvm/ADT/SmallVectorExtras.h"
+
+#include <map>
+#include <numeric>
+
 namespace opk::tester {
 
 using llvm::formatv;
@@ -127,19 +132,88 @@ std::string formatAttributes(ArrayRef<std::string> attributes) {
   return attributes.empty() ? "" : " {" + llvm::join(attributes, ", ") + "}";
 }
 
-std::string Writer::finish(Choices &choices) {
-  bool hasViews = choices.oneIn(4);
-  auto drawLayout = [&](const Value &value) -> std::vector<std::string> {
-    if (hasViews && value.isTensor() && choices.oneIn(2))
-      return {"opk.strided"};
-    return {};
-  };
+namespace {
+/// Draws true promises about the tensors of one signature.
+class Promises {
+public:
+  explicit Promises(Choices &choices)
+      : choices(choices), hasViews(choices.oneIn(4)),
+        hasLayouts(choices.oneIn(4)), hasFacts(choices.oneIn(3)) {}
 
+  std::vector<std::string> draw(const Value &value, bool isArgument) {
+    std::vector<std::string> attributes;
+    if (!value.isTensor())
+      return attributes;
+    if (hasViews && choices.oneIn(2))
+      attributes.emplace_back("opk.strided");
+    if (hasLayouts && choices.oneIn(2))
+      attributes.push_back(
+          "opk.layout = [" +
+          llvm::join(drawOrder(value.spec.shape.size()), ", ") + "]");
+    if (hasFacts && !choices.oneIn(3))
+      attributes.push_back(
+          formatv("opk.alignment = {0}", choices.oneIn(4) ? 8 : 16));
+    if (hasFacts && isArgument)
+      attributes.push_back("opk.dims = [" +
+                           llvm::join(llvm::map_to_vector(value.spec.shape,
+                                                          [&](int64_t n) {
+                                                            return drawName(n);
+                                                          }),
+                                      ", ") +
+                           "]");
+    return attributes;
+  }
+
+  std::string formatAssumptions() const {
+    return assumed.empty()
+               ? ""
+               : " attributes {opk.assume = {" +
+                     llvm::join(llvm::make_second_range(assumed), ", ") + "}}";
+  }
+
+private:
+  std::vector<std::string> drawOrder(size_t rank) {
+    std::vector<std::string> order;
+    for (size_t axis = 0; axis < rank; ++axis)
+      order.insert(order.end() - ptrdiff_t(choices.below(axis + 1)),
+                   std::to_string(axis));
+    return order;
+  }
+
+  std::string drawName(int64_t extent) {
+    if (choices.oneIn(4))
+      return R"("")";
+    if (!assumed.contains(extent)) {
+      std::vector<std::string> facts;
+      if (choices.oneIn(2))
+        facts.push_back(
+            formatv("min = {0}",
+                    choices.oneIn(2) ? extent : std::min<int64_t>(extent, 2)));
+      if (choices.oneIn(2))
+        facts.push_back(formatv("max = {0}", extent << choices.below(4)));
+      if (choices.oneIn(2))
+        facts.push_back(
+            formatv("multiple_of = {0}", std::gcd(extent, int64_t(96))));
+      assumed[extent] = formatv("n{0} = ", extent).str() + "{" +
+                        llvm::join(facts, ", ") + "}";
+    }
+    return formatv(R"("n{0}")", extent);
+  }
+
+  Choices &choices;
+  bool hasViews, hasLayouts, hasFacts;
+  std::map<int64_t, std::string> assumed;
+};
+} // namespace
+
+std::string Writer::finish(Choices &choices) {
+  Promises promises(choices);
   Values results = chooseResults(choices);
   std::vector<std::string> inputs, outputs;
   std::vector<bool> isTaken(arguments.size());
   for (const Value &result : results) {
-    std::vector<std::string> attributes = drawLayout(result);
+    std::vector<std::string> attributes =
+        promises.draw(result, /*isArgument=*/false);
     for (auto [i, argument] : llvm::enumerate(arguments)) {
       if (isTaken[i] || !argument.isTensor() ||
           argument.spec.type != result.spec.type ||
@@ -152,12 +226,13 @@ std::string Writer::finish(Choices &choices) {
     outputs.push_back(result.type + formatAttributes(attributes));
   }
   for (const Value &argument : arguments)
-    inputs.push_back(declare(argument) +
-                     formatAttributes(drawLayout(argument)));
-  return formatv("{0}func.func @f({1})\n    -> ({2}) {{\n{3}  return {4} : "
+    inputs.push_back(declare(argument) + formatAttributes(promises.draw(
+                                             argument, /*isArgument=*/true)));
+  return formatv("{0}func.func @f({1})\n    -> ({2}){6} {{\n{3}  return {4} : "
                  "{5}\n}\n",
                  functions, llvm::join(inputs, ", "), llvm::join(outputs, ", "),
-                 text, joinNames(results), joinTypes(results));
+                 text, joinNames(results), joinTypes(results),
+                 promises.formatAssumptions());
 }
 
 } // namespace opk::tester

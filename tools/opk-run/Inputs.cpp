@@ -67,11 +67,30 @@ llvm::Expected<Tensor> readInput(llvm::StringRef input,
   return tensor;
 }
 
-} // namespace
+llvm::Expected<host::Operand> readShape(llvm::StringRef input,
+                                        const host::Parameter &parameter,
+                                        uint64_t seed) {
+  if (std::optional<TensorSpec> spec = TensorSpec::parse(input);
+      spec && !parameter.isScalar) {
+    if (llvm::Error error = checkMatches(input, *spec, parameter.spec))
+      return error;
+    return host::Operand{*spec};
+  }
+  llvm::Expected<Tensor> tensor = readInput(input, parameter, seed);
+  if (!tensor)
+    return tensor.takeError();
+  host::Operand operand{tensor->getSpec()};
+  if (parameter.isScalar)
+    operand.scalarBits = tensor->getBits(0);
+  return operand;
+}
 
-llvm::Expected<std::vector<Tensor>>
-readInputs(llvm::ArrayRef<std::string> inputs,
-           llvm::ArrayRef<host::Parameter> parameters) {
+template <typename Value>
+llvm::Expected<std::vector<Value>>
+readEach(llvm::ArrayRef<std::string> inputs,
+         llvm::ArrayRef<host::Parameter> parameters,
+         llvm::Expected<Value> read(llvm::StringRef, const host::Parameter &,
+                                    uint64_t)) {
   if (inputs.size() != parameters.size())
     return makeError(
         "the function needs an --input for each of ({0}), but got {1}",
@@ -79,16 +98,30 @@ readInputs(llvm::ArrayRef<std::string> inputs,
             llvm::map_range(parameters, std::mem_fn(&host::Parameter::str)),
             ", "),
         inputs.size());
-  std::vector<Tensor> tensors;
+  std::vector<Value> values;
   for (auto [i, input, parameter] : llvm::enumerate(inputs, parameters)) {
-    llvm::Expected<Tensor> tensor = readInput(input, parameter, i);
-    if (!tensor)
+    llvm::Expected<Value> value = read(input, parameter, i);
+    if (!value)
       return host::withContext(
           llvm::formatv("argument {0} is {1}", i, parameter.str()),
-          tensor.takeError());
-    tensors.push_back(std::move(*tensor));
+          value.takeError());
+    values.push_back(std::move(*value));
   }
-  return tensors;
+  return values;
+}
+
+} // namespace
+
+llvm::Expected<std::vector<Tensor>>
+readInputs(llvm::ArrayRef<std::string> inputs,
+           llvm::ArrayRef<host::Parameter> parameters) {
+  return readEach(inputs, parameters, readInput);
+}
+
+llvm::Expected<std::vector<host::Operand>>
+readShapes(llvm::ArrayRef<std::string> inputs,
+           llvm::ArrayRef<host::Parameter> parameters) {
+  return readEach(inputs, parameters, readShape);
 }
 
 } // namespace opk::run

@@ -13,6 +13,11 @@ llvm::Expected<std::vector<host::Tensor>>
 readInputs(llvm::ArrayRef<std::string> inputs,
            llvm::ArrayRef<host::Parameter> parameters);
 
+/// The same for a call that reads no tensor, so that none is made.
+llvm::Expected<std::vector<host::Operand>>
+readShapes(llvm::ArrayRef<std::string> inputs,
+           llvm::ArrayRef<host::Parameter> parameters);
+
 } // namespace opk::run
 
 #endif // OPK_TOOLS_OPK_RUN_INPUTS_H

@@ -31,6 +31,9 @@ static std::string resolve(llvm::StringRef path) {
 static std::string findContradiction(const Options &options) {
   if (options.bench && options.device == DeviceKind::Emulator)
     return "--bench needs a GPU: the emulator cannot show speed";
+  if (options.dryRun &&
+      (options.check || options.bench || !options.outputs.empty()))
+    return "--dry-run computes nothing for --check, --bench or --output";
   if (options.maxTurns.value_or(0) < 0)
     return "--max-turns needs a count, or 0 for no bound";
   llvm::StringSet<> written;
@@ -79,8 +82,15 @@ std::optional<Options> parseOptions(int argc, char **argv) {
                              cl::cat(category));
   static cl::opt<bool> bench("bench", cl::desc("Time the call, on a GPU only"),
                              cl::cat(category));
-  static cl::opt<bool> explain("explain", cl::desc("List the launches chosen"),
-                               cl::cat(category));
+  static cl::opt<bool> explain(
+      "explain",
+      cl::desc("List the launches, the bytes that each moves, and why each "
+               "temporary is left"),
+      cl::cat(category));
+  static cl::opt<bool> dryRun(
+      "dry-run",
+      cl::desc("Only explain: allocate no tensor, and launch nothing"),
+      cl::cat(category));
   static cl::opt<int64_t> maxTurns(
       "max-turns", cl::value_desc("count"),
       cl::desc(
@@ -106,7 +116,8 @@ std::optional<Options> parseOptions(int argc, char **argv) {
                      .device = device,
                      .check = check,
                      .bench = bench,
-                     .explain = explain,
+                     .explain = explain || dryRun,
+                     .dryRun = dryRun,
                      .maxTurns = std::nullopt,
                      .schedule = schedule};
   if (entry.getNumOccurrences() != 0)

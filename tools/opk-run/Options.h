@@ -21,6 +21,7 @@ struct Options {
   bool check = false;
   bool bench = false;
   bool explain = false;
+  bool dryRun = false;
   /// Absent for the device's default.
   std::optional<int64_t> maxTurns;
   std::string schedule;

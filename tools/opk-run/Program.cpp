@@ -111,6 +111,7 @@ Program::getFunction(Progress &progress) {
   CompileOptions compileOptions;
   compileOptions.architectures = {device.getProperties().architecture};
   compileOptions.schedule = options.schedule;
+  compileOptions.explain = options.explain;
   compileOptions.onStage = [&](const llvm::Twine &stage) {
     progress.setStage(stage);
   };

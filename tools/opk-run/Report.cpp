@@ -30,9 +30,9 @@ void reportDevice(const host::Device &device, bool isEmulator,
   llvm::errs() << "\n";
 }
 
-void reportLaunches(llvm::ArrayRef<host::LaunchRecord> launches,
-                    size_t workspaceSize) {
-  host::printLaunches(llvm::outs(), launches);
+void reportLaunches(host::Device &device, size_t workspaceSize) {
+  std::vector<host::LaunchRecord> launches = device.takeLaunches();
+  host::printLaunches(llvm::outs(), launches, device.getProperties().bandwidth);
   if (launches.empty())
     llvm::outs() << "no launches\n";
   llvm::outs() << formatv("workspace: {0} bytes\n", workspaceSize);

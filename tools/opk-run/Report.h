@@ -17,8 +17,7 @@ void reportDataError(const host::DataError &error);
 void reportDevice(const host::Device &device, bool isEmulator,
                   llvm::StringRef note);
 
-void reportLaunches(llvm::ArrayRef<host::LaunchRecord> launches,
-                    size_t workspaceSize);
+void reportLaunches(host::Device &device, size_t workspaceSize);
 void reportResults(llvm::ArrayRef<host::Tensor> results);
 void reportCheckPassed(llvm::ArrayRef<host::Tensor> results, unsigned opsAlone);
 void reportTiming(const host::Timing &timing);

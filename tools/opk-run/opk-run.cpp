@@ -6,6 +6,7 @@
 
 #include "opk/Emulator/Emulator.h"
 #include "opk/Host/Error.h"
+#include "opk/Host/Explain.h"
 #include "opk/Host/Npy.h"
 #include "opk/Host/ResidentCall.h"
 #include "opk/Reference/Reference.h"
@@ -36,6 +37,14 @@ public:
   ExitCode run(std::unique_ptr<llvm::MemoryBuffer> file) {
     if (Error error = prepare(std::move(file)))
       return fail(std::move(error));
+    if (options.dryRun) {
+      Error error = explain();
+      return error ? fail(std::move(error)) : Success;
+    }
+    progress.setStage("reading the inputs");
+    if (Error error = readInputs(options.inputs, program->getArguments())
+                          .moveInto(arguments))
+      return fail(std::move(error));
     Expected<Outcome> outcome = call();
     if (!outcome)
       return fail(outcome.takeError());
@@ -62,9 +71,15 @@ private:
                                               : maxTurnsOnGpu);
   }
 
+  Error open(const opk_driver &driver) {
+    if (options.dryRun)
+      idle = host::withoutLaunches(driver);
+    return host::Device::open(options.dryRun ? idle : driver).moveInto(device);
+  }
+
   Error openDevice(bool forModule) {
     if (options.device != DeviceKind::Emulator) {
-      Error error = host::Device::open(driver::cuda()).moveInto(device);
+      Error error = open(driver::cuda());
       if (!error || options.device == DeviceKind::Cuda)
         return error;
       if (options.bench)
@@ -75,7 +90,7 @@ private:
     if (forModule)
       emulatorOptions.architecture = driver::kAnyArchitecture;
     emulator.emplace(emulatorOptions);
-    return host::Device::open(emulator->getDriver()).moveInto(device);
+    return open(emulator->getDriver());
   }
 
   Error prepare(std::unique_ptr<llvm::MemoryBuffer> file) {
@@ -89,9 +104,24 @@ private:
       return makeError("the function needs an --output for each result ({0}) "
                        "or for none, but got {1}",
                        program->getResultCount(), options.outputs.size());
-    progress.setStage("reading the inputs");
-    return readInputs(options.inputs, program->getArguments())
-        .moveInto(arguments);
+    return Error::success();
+  }
+
+  Error explain() {
+    auto operands = readShapes(options.inputs, program->getArguments());
+    if (!operands)
+      return operands.takeError();
+    Expected<const host::Function &> function = program->getFunction(progress);
+    if (!function)
+      return function.takeError();
+    Expected<host::Call> call = function->planCall(std::move(*operands));
+    if (!call)
+      return call.takeError();
+    host::placeNowhere(*call);
+    if (Error error = function->launch(*call))
+      return error;
+    reportLaunches(*device, call->workspaceSize);
+    return Error::success();
   }
 
   Expected<Outcome> call() {
@@ -106,7 +136,7 @@ private:
       return resident.takeError();
     Expected<Outcome> outcome = resident->run();
     if (options.explain)
-      reportLaunches(device->takeLaunches(), resident->getCall().workspaceSize);
+      reportLaunches(*device, resident->getCall().workspaceSize);
     return outcome;
   }
 
@@ -173,6 +203,7 @@ private:
   Progress &progress;
   Options aloneOptions;
   std::optional<Emulator> emulator;
+  opk_driver idle = {};
   std::unique_ptr<host::Device> device;
   std::string whyNoGpu;
   std::unique_ptr<Program> program;

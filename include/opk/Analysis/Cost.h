@@ -60,9 +60,6 @@ bool isLongSegment(Value extent);
 /// sharing one would leave it its schedule.
 bool isWorthBatching(kernel::RunOp run);
 
-/// The bytes that a scheduled kernel moves. A dynamic size counts as 1.
-int64_t estimateTraffic(kernel::RunOp run);
-
 } // namespace mlir::opk
 
 #endif // OPK_ANALYSIS_COST_H

@@ -38,6 +38,9 @@ struct CompileOptions {
   bool strip = false;
   /// Lets the launch after a kernel start before that kernel has ended.
   bool pdlTrigger = true;
+  /// Has each launch tell the bytes that it moves, and the temporaries that it
+  /// writes.
+  bool explain = false;
   /// Overrides the rules: the fields of a `#kernel.schedule`, or
   /// "fallback" for the general schedule alone.
   std::string schedule;

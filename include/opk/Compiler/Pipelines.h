@@ -22,6 +22,8 @@ struct PipelineOptions {
   bool oneModule = false;
   /// As for `opk-chain-launches`.
   bool pdlTrigger = true;
+  /// As for `CompileOptions`.
+  bool explain = false;
 };
 
 /// From an opk program to host plans and `gpu.module`s in the NVVM dialect.

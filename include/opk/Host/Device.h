@@ -58,6 +58,9 @@ struct LaunchRecord {
   /// The bodies around it, outermost first. The device decides how often such a
   /// launch runs.
   std::vector<Body> within;
+  /// As `driver::Launch` has them.
+  int64_t bytes = -1;
+  std::string temporaries = {};
 };
 
 /// Device memory, which must not outlive its driver.

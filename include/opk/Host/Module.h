@@ -16,6 +16,10 @@ struct Parameter {
   /// The argument whose buffer this result may be given.
   std::optional<unsigned> mayAlias;
   bool isStrided = false;
+  /// The dimensions as they lie in memory, outermost first. Empty if row-major.
+  Shape layout = {};
+  /// In bytes.
+  size_t alignment = 1;
 
   /// The type as a program writes it.
   std::string str() const;
@@ -26,7 +30,7 @@ struct Operand {
   TensorSpec spec;
   void *data = nullptr;
   std::optional<uint64_t> scalarBits = std::nullopt;
-  /// In elements. Empty for a dense tensor.
+  /// In elements. Empty for a dense, row-major tensor.
   Shape strides = {};
 };
 
@@ -63,7 +67,8 @@ public:
   llvm::ArrayRef<Parameter> getResults() const { return results; }
 
   /// A call on such values, with its results' shapes and its workspace's size,
-  /// and with every pointer null.
+  /// and with every pointer null. A tensor with no strides gets those of its
+  /// layout.
   llvm::Expected<Call> planCall(llvm::ArrayRef<Tensor> values) const;
   llvm::Expected<Call> planCall(std::vector<Operand> operands) const;
 

@@ -12,7 +12,7 @@ namespace opk::host {
 /// A view's span runs from its lowest byte to its highest, gaps included.
 class View {
 public:
-  /// `strides` count elements, and the last is taken to be 1. None mean dense.
+  /// `strides` count elements. None mean dense and row-major.
   explicit View(const TensorSpec &spec, llvm::ArrayRef<int64_t> strides = {});
 
   /// In bytes.

@@ -38,6 +38,11 @@ def PrintSchedulesPass : Pass<"opk-print-schedules", "::mlir::ModuleOp"> {
                  Option<"most", "most", "unsigned", "48", "How many to print for each kernel">];
 }
 
+def ExplainLaunchesPass : Pass<"opk-explain-launches", "::mlir::func::FuncOp"> {
+  let summary = "Follows each launch with the bytes that it moves, and the temporaries that it writes";
+  let description = "Only `opk-run --explain` runs it. It adds a `plan.explain` after each scheduled kernel.";
+}
+
 def PrintTrafficPass : Pass<"opk-print-traffic", "::mlir::ModuleOp"> {
   let summary = "Prints the launches of each function, and the bytes that each moves, as JSON";
   let description = [{

@@ -317,6 +317,25 @@ size_t Batch::gather(Block &block, Expr isChosen, size_t stage) {
   return stage;
 }
 
+/// Tells of `launch` what is told of the members of `group`.
+static void explain(ImplicitLocOpBuilder &host, const Group &group,
+                    Operation *launch) {
+  Expr bytes;
+  SetVector<Attribute> notes;
+  for (const auto &members : llvm::make_second_range(group.byKernel))
+    for (const Member &member : members)
+      if (auto own = plan::ExplainOp::after(member.launch)) {
+        Expr part = select(member.isChosen, Expr(host, own.getBytes()), 0);
+        bytes = bytes.isNull() ? part : bytes + part;
+        notes.insert_range(own.getNotes());
+      }
+  if (bytes.isNull())
+    return;
+  OpBuilder b(launch->getBlock(), std::next(launch->getIterator()));
+  plan::ExplainOp::create(b, launch->getLoc(), bytes.get(),
+                          b.getArrayAttr(notes.getArrayRef()));
+}
+
 void Batch::merge() {
   size_t apart = 0, together = 0;
   for (plan::ChooseOp step : steps)
@@ -345,8 +364,14 @@ void Batch::merge() {
   }
   auto choice = plan::ChooseOp::create(b);
   Block *merged = plan::addVariant(choice, {}, guard).getBody(), unused;
-  for (Operation *launch : launches)
-    launch->moveBefore(merged, merged->end());
+  b.setInsertionPoint(choice);
+  gpu::LaunchFuncOp *next = launches.begin();
+  for (auto &[stage, groups] : stages) {
+    for (Group &group : groups) {
+      (*next)->moveBefore(merged, merged->end());
+      explain(b, group, *next++);
+    }
+  }
   Block *rest = guard.isTrue() ? &unused : plan::addVariant(choice).getBody();
   for (plan::ChooseOp step : steps)
     step->moveBefore(rest, rest->end());

@@ -58,8 +58,8 @@ static void sinkInto(gpu::LaunchOp launch,
     // A constant's contents stand in for it, until they are a global.
     if (plan::ConstantOp constant = getPointee(op))
       b.clone(*constant, copies);
-    if (auto opaque = dyn_cast<plan::OpaqueOp>(op))
-      copies.map(opaque, copies.lookup(opaque.getInput()));
+    if (isa<plan::OpaqueOp, plan::AssumeOp>(op))
+      copies.map(op->getResult(0), copies.lookup(op->getOperand(0)));
     else if (!copies.contains(op))
       b.clone(*op, copies);
   }

@@ -10,6 +10,8 @@
 #include "opk/Dialect/Plan/IR/PlanOps.h"
 #include "opk/internal/container.h"
 
+#include "mlir/Dialect/Utils/IndexingUtils.h"
+
 using namespace mlir;
 namespace kernel = mlir::opk::kernel;
 namespace plan = mlir::opk::plan;
@@ -62,6 +64,36 @@ static LogicalResult writeType(Type type, TypeAttr storageType,
   return success();
 }
 
+/// Also puts the dimensions back in the caller's order.
+static void writePlacement(DictionaryAttr attributes, format::ValueT &value) {
+  if (!attributes)
+    return;
+  if (auto bytes =
+          attributes.getAs<IntegerAttr>(plan::PlanDialect::alignmentName))
+    value.alignment = static_cast<uint16_t>(bytes.getInt());
+  auto layout =
+      attributes.getAs<DenseI64ArrayAttr>(plan::PlanDialect::layoutName);
+  if (!layout)
+    return;
+  llvm::append_range(value.layout, layout.asArrayRef());
+  SmallVector<int64_t> inverse = invertPermutationVector(layout.asArrayRef());
+  llvm::copy(applyPermutation(ArrayRef(value.shape), inverse),
+             value.shape.begin());
+  if (!value.extents.empty())
+    llvm::copy(applyPermutation(ArrayRef(value.extents), inverse),
+               value.extents.begin());
+}
+
+/// The oldest format whose readers check all that `module` promises.
+static uint32_t getVersion(const format::ModuleT &module) {
+  for (const auto &function : module.functions)
+    for (const auto *values : {&function->arguments, &function->results})
+      for (const auto &value : *values)
+        if (value->alignment != 0 || !value->layout.empty())
+          return format::kPlacementVersion;
+  return format::kFirstVersion;
+}
+
 static LogicalResult writeFunction(func::FuncOp function,
                                    format::FunctionT &entry) {
   entry.name = function.getName();
@@ -74,6 +106,7 @@ static LogicalResult writeFunction(func::FuncOp function,
     if (failed(writeType(argument.getType(), storageType, argument.getLoc(),
                          value)))
       return failure();
+    writePlacement(function.getArgAttrDict(argument.getArgNumber()), value);
     value.shape_only =
         !value.is_scalar &&
         llvm::none_of(argument.getUsers(), llvm::IsaPred<plan::PointerOp>);
@@ -107,6 +140,7 @@ static LogicalResult writeFunction(func::FuncOp function,
       return failure();
     value.strided = mlir::opk::isStridedResult(function, i);
     llvm::transform(shape, std::back_inserter(value.extents), compute);
+    writePlacement(function.getResultAttrDict(i), value);
     if (std::optional<unsigned> argument =
             mlir::opk::getAliasedArgument(function, i))
       value.may_alias = static_cast<int32_t>(*argument);
@@ -181,6 +215,11 @@ format::LaunchT TargetWriter::writeLaunch(gpu::LaunchFuncOp op,
     launch.shared_bytes = compute(op.getDynamicSharedMemorySize());
   llvm::transform(op.getKernelOperands(), std::back_inserter(launch.parameters),
                   compute);
+  if (auto told = plan::ExplainOp::after(op)) {
+    launch.bytes = compute(told.getBytes());
+    for (StringRef note : told.getNotes().getAsValueRange<StringAttr>())
+      launch.temporaries += note.str() + "\n";
+  }
   return launch;
 }
 
@@ -327,8 +366,8 @@ FailureOr<std::string> writeModule(ArrayRef<LoweredProgram> lowerings,
 
   flatbuffers::FlatBufferBuilder builder;
   builder.Finish(format::Module::Pack(builder, &module));
-  format::Header header =
-      format::makeHeader(builder.GetBufferPointer(), builder.GetSize());
+  format::Header header = format::makeHeader(
+      builder.GetBufferPointer(), builder.GetSize(), getVersion(module));
   std::string bytes(reinterpret_cast<const char *>(&header), sizeof(header));
   bytes.append(reinterpret_cast<const char *>(builder.GetBufferPointer()),
                builder.GetSize());

@@ -266,18 +266,22 @@ Register ProgramWriter::translateOp(Operation *op, ArrayRef<Register> inputs) {
       .Case([&](memref::DimOp dim) {
         return emit(Opcode::Extent,
                     cast<BlockArgument>(dim.getSource()).getArgNumber(),
-                    dim.getConstantIndex().value_or(0));
+                    plan::getCallersDimension(
+                        plan::getCallersAttributes(dim.getSource()),
+                        dim.getConstantIndex().value_or(0)));
       })
       .Case<plan::AddressOp, plan::PointerOp>([&](auto address) {
         return translateAddress(address.getBuffer(), inputs);
       })
       .Case([&](plan::StrideOp stride) {
         Value root = plan::getRoot(stride.getBuffer());
+        int64_t dimension = plan::getCallersDimension(
+            plan::getCallersAttributes(root), int64_t(stride.getDimension()));
         if (auto argument = dyn_cast<BlockArgument>(root))
           return emit(Opcode::ArgumentStride, argument.getArgNumber(),
-                      stride.getDimension());
+                      dimension);
         return emit(Opcode::ResultStride, plan::findResult(root).value_or(0),
-                    stride.getDimension());
+                    dimension);
       })
       .Case<arith::CmpIOp, arith::CmpFOp>(
           [&](auto) { return translateComparison(op, inputs[0], inputs[1]); })
@@ -285,8 +289,8 @@ Register ProgramWriter::translateOp(Operation *op, ArrayRef<Register> inputs) {
         return emit(Opcode::Xor, inputs[0], getConstant(signBit));
       })
       .Case<arith::IndexCastOp, arith::IndexCastUIOp, arith::ExtUIOp,
-            arith::ExtSIOp, arith::TruncIOp, arith::BitcastOp, plan::OpaqueOp>(
-          [&](auto) { return inputs[0]; })
+            arith::ExtSIOp, arith::TruncIOp, arith::BitcastOp, plan::OpaqueOp,
+            plan::AssumeOp>([&](auto) { return inputs[0]; })
       .DefaultUnreachable("a host op with no instruction");
 }
 

@@ -135,6 +135,11 @@ typedef struct opk_value_info {
   int32_t shape_only;
   /// Non-zero for a tensor that takes any outer strides.
   int32_t strided;
+  /// The `rank` dimensions as they lie in memory, outermost first. Null for a
+  /// row-major tensor.
+  const uint8_t *layout;
+  /// The bytes to which a tensor's address must be aligned.
+  size_t alignment;
 } opk_value_info;
 
 /// Each fills `*info`, whose `struct_size` the caller has set.
@@ -161,9 +166,9 @@ typedef struct opk_argument {
 
 typedef struct opk_call {
   size_t struct_size;
-  /// Tensors are on the current device, at any element-aligned address. They
-  /// are dense and row-major, unless they are declared strided: then only the
-  /// last stride must be 1. Arguments may overlap each other.
+  /// Tensors are on the current device, at their declared alignment. They are
+  /// dense in their declared layout, unless they are declared strided: then
+  /// only the innermost stride must be 1. Arguments may overlap each other.
   const opk_argument *arguments;
   size_t argument_count;
   /// A result may coincide exactly with its `may_alias` argument, and may

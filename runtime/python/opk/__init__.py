@@ -27,7 +27,7 @@ else:
     _RUNTIME = ["Function", "Module", "check", "compile", "load"]
     # The functions of arrays are left out, as many have the names of Python's own.
     _ERRORS = [name for name in dir() if name.endswith("Error")]
-    __all__ = [*_ERRORS, *_RUNTIME, "Report", "jit", "report"]  # noqa: F405
+    __all__ = [*_ERRORS, *_RUNTIME, "Report", "explain", "jit", "report"]  # noqa: F405
 
     def _find_home(name: str) -> object:
         if name in _RUNTIME:

@@ -40,6 +40,12 @@ def run_passes(program: str, options: list[str]) -> bytes:
     return _run(_tools.FOLDER / "opk-opt", *options, source=program.encode())
 
 
+def dry_run(program: str, options: list[str]) -> str:
+    """Gives what `opk-run --dry-run` prints."""
+    runner = _tools.FOLDER / "opk-run"
+    return _run(runner, "-", "--dry-run", *options, source=program.encode()).decode()
+
+
 def identify_tools() -> str:
     """Gives a digest that changes whenever the compiler or its toolkit does."""
     return _identify_tools(*map(os.environ.get, _TOOLKIT_VARIABLES))

@@ -91,6 +91,21 @@ def _empty(like: Any, shape: _Sizes, dtype: str) -> Any:
     return namespace.empty(shape, dtype=getattr(namespace, dtype), device=device)
 
 
+def empty_in_order(
+    empty: Callable[[Any, _Sizes, str], Any],
+    like: Any,
+    shape: _Sizes,
+    dtype: str,
+    order: _Sizes,
+) -> Any:
+    """Allocates with `empty` a tensor whose axes lie in `order`, outermost first."""
+    x = empty(like, tuple(shape[axis] for axis in order), dtype)
+    axes = tuple(map(order.index, range(len(order))))
+    if hasattr(x, "__array_namespace__"):
+        return x.__array_namespace__().permute_dims(x, axes)
+    return x.permute(axes) if find(type(x)).is_torch else x.transpose(axes)
+
+
 _STANDARD = Framework(share, None, _empty, may_copy=True)
 
 

@@ -25,7 +25,7 @@ class Function:
         loop, unless it is zero.
         """
 
-_Leaf = str | tuple[str, tuple[int, ...], tuple[int, ...], bool, int] | None
+_Leaf = str | tuple[str, tuple[int, ...], tuple[int, ...], bool, int, int] | None
 
 class Dispatcher:
     """Finds the program for a call, and asks the subclass's `_specialize` for new ones.
@@ -49,7 +49,8 @@ class Dispatcher:
         """Gives None for a static leaf, and the name of its type for a host scalar.
 
         For a tensor it gives that name, the shape, the order of the axes in memory,
-        whether it has gaps, and the first leaf that is the same view.
+        whether it has gaps, the first leaf that is the same view, and an alignment that
+        every tensor of the call has, or 0.
         """
 
 def load(

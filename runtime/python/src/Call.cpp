@@ -243,6 +243,10 @@ private:
   nb::object allocate(const Layout &layout, nb::handle dtype) const {
     if (gpu && framework->shortcut && framework->shortcut->serves(device))
       return framework->shortcut->allocate(layout, dtype);
+    if (layout.order)
+      return nb::module_::import_("opk._frameworks")
+          .attr("empty_in_order")(framework->empty, leader, layout.shape, dtype,
+                                  layout.order);
     return framework->empty(leader, layout.shape, dtype);
   }
 

@@ -27,11 +27,17 @@ static void visitKey(int32_t device, std::span<const opk_argument> arguments,
   }
 }
 
-static Layout makeDense(std::span<const int64_t> shape) {
-  std::vector<int64_t> strides(shape.size(), 1);
-  for (size_t axis = shape.size(); axis-- > 1;)
-    strides[axis - 1] = strides[axis] * std::max<int64_t>(shape[axis], 1);
-  return {makeTuple(shape), makeTuple(strides)};
+static Layout makeDense(std::span<const int64_t> shape,
+                        const uint8_t *order = nullptr) {
+  std::vector<int64_t> strides(shape.size());
+  int64_t step = 1;
+  for (size_t i = shape.size(); i-- > 0;) {
+    size_t axis = order ? order[i] : i;
+    strides[axis] =
+        std::exchange(step, step * std::max<int64_t>(shape[axis], 1));
+  }
+  return {makeTuple(shape), makeTuple(strides),
+          order ? makeTuple(std::span(order, shape.size())) : nb::object()};
 }
 
 Needs::Needs(const opk_function *function, int32_t device,
@@ -46,7 +52,7 @@ Needs::Needs(const opk_function *function, int32_t device,
     int64_t shape[format::kMaxRank];
     require(opk_result_shape(function, arguments.data(), arguments.size(), i,
                              shape, std::size(shape)));
-    results.push_back(makeDense({shape, shape + result.rank}));
+    results.push_back(makeDense({shape, shape + result.rank}, result.layout));
   }
 
   require(opk_workspace_size(function, arguments.data(), arguments.size(),

@@ -2,6 +2,7 @@
 
 #include "Signature.h"
 
+#include "Tensors.h"
 #include "Torch.h"
 
 #include <algorithm>
@@ -11,6 +12,8 @@ namespace opk::python {
 
 /// Stops a list that holds itself.
 constexpr int kMaxDepth = 64;
+/// What the widest access of a kernel needs.
+constexpr uint64_t kVectorBytes = 16;
 
 Signature::Signature(nb::handle name, const nb::tuple &arguments,
                      const nb::dict &keywords, const nb::frozenset &positional)
@@ -31,6 +34,8 @@ Signature::Signature(nb::handle name, const nb::tuple &arguments,
   for (size_t i = 0; i < leaves.size(); ++i)
     if (leaves[i].kind == Leaf::Kind::Tensor)
       addTensor(i);
+  // One number for all, or each mix of aligned tensors would need a program.
+  add(isAligned);
 }
 
 void Signature::add(int64_t number) {
@@ -155,13 +160,14 @@ void Signature::addTensor(size_t index) {
   add(std::bit_cast<int32_t>(given.dtype));
   add(given.ndim);
   add(arrangement.isStrided());
+  isAligned &= runtime::addressOf(given) % kVectorBytes == 0;
   add(static_cast<int64_t>(arrangement.getOrder().size()));
   for (int64_t axis : arrangement.getOrder())
     add(axis);
   extents.insert(extents.end(), given.shape, given.shape + given.ndim);
 }
 
-static nb::object describeLeaf(const Leaf &leaf) {
+static nb::object describeLeaf(const Leaf &leaf, uint64_t alignment) {
   switch (leaf.kind) {
   case Leaf::Kind::Static:
     return nb::none();
@@ -176,13 +182,12 @@ static nb::object describeLeaf(const Leaf &leaf) {
   return nb::make_tuple(getTypeName(leaf.given.dtype),
                         makeTuple(std::span(leaf.given.shape, leaf.given.ndim)),
                         makeTuple(arrangement.getOrder()),
-                        arrangement.isStrided(), leaf.original);
+                        arrangement.isStrided(), leaf.original, alignment);
 }
-
 nb::list Signature::describe() const {
   nb::list descriptions;
   for (const Leaf &leaf : leaves)
-    descriptions.append(describeLeaf(leaf));
+    descriptions.append(describeLeaf(leaf, isAligned ? kVectorBytes : 0));
   return descriptions;
 }
 

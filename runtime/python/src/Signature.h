@@ -54,6 +54,8 @@ public:
   /// Of `numbers` and `objects`.
   size_t hash = 0;
   bool hasTorch = false;
+  /// Whether every tensor starts at a multiple of 16 bytes.
+  bool isAligned = true;
 
 private:
   void add(int64_t number);

@@ -20,10 +20,12 @@ nb::object makeTuple(const Range &items) {
   return tuple;
 }
 
-/// Two tuples of integers.
+/// Tuples of integers.
 struct Layout {
   nb::object shape;
   nb::object strides;
+  /// The axes as they lie in memory, outermost first. Null if row-major.
+  nb::object order = {};
 };
 
 /// What an `opk._frameworks.Shortcut` holds.

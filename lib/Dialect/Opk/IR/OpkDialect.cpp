@@ -1,5 +1,6 @@
 //===- OpkDialect.cpp - The opk dialect -----------------------------------===//
 
+#include "opk/Dialect/Opk/IR/Facts.h"
 #include "opk/Dialect/Opk/IR/OpkOps.h"
 
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -38,16 +39,9 @@ LogicalResult OpkDialect::verifyOperationAttribute(Operation *op,
                                                    NamedAttribute attribute) {
   if (attribute.getName() == scheduleName)
     return success();
+  if (attribute.getName() == assumeName)
+    return verifyAssumptions(op, attribute.getValue());
   return op->emitOpError("has the unknown attribute ") << attribute.getName();
-}
-
-static LogicalResult verifyStrided(NamedAttribute attribute, Type type,
-                                   function_ref<InFlightDiagnostic()> error) {
-  if (!isa<UnitAttr>(attribute.getValue()))
-    return error() << "has an opk.strided with a value; it takes none";
-  if (!isa<ShapedType>(type))
-    return error() << "of type " << type << " cannot be strided";
-  return success();
 }
 
 LogicalResult OpkDialect::verifyRegionArgAttribute(Operation *op, unsigned,
@@ -55,9 +49,9 @@ LogicalResult OpkDialect::verifyRegionArgAttribute(Operation *op, unsigned,
                                                    NamedAttribute attribute) {
   auto error = [&] { return op->emitError("argument ") << index << " "; };
   auto function = dyn_cast<FunctionOpInterface>(op);
-  if (!function || attribute.getName() != stridedName)
+  if (!function)
     return error() << "has the unknown attribute " << attribute.getName();
-  return verifyStrided(attribute, function.getArgumentTypes()[index], error);
+  return verifyTensorFact(attribute, function.getArgumentTypes()[index], error);
 }
 
 LogicalResult
@@ -65,10 +59,10 @@ OpkDialect::verifyRegionResultAttribute(Operation *op, unsigned, unsigned index,
                                         NamedAttribute attribute) {
   auto error = [&] { return op->emitError("result ") << index << " "; };
   auto function = dyn_cast<FunctionOpInterface>(op);
-  if (function && attribute.getName() == stridedName)
-    return verifyStrided(attribute, function.getResultTypes()[index], error);
-  if (!function || attribute.getName() != mayAliasName)
+  if (!function)
     return error() << "has the unknown attribute " << attribute.getName();
+  if (attribute.getName() != mayAliasName)
+    return verifyTensorFact(attribute, function.getResultTypes()[index], error);
 
   auto number = dyn_cast<IntegerAttr>(attribute.getValue());
   if (!number || number.getValue().uge(function.getNumArguments()))

@@ -118,7 +118,8 @@ static LogicalResult verifyOp(Operation *op) {
 static LogicalResult
 verifyNoOwnAttributes(Operation *op, ArrayRef<NamedAttribute> attributes) {
   for (NamedAttribute attribute : attributes)
-    if (attribute.getName().strref().starts_with("kernel."))
+    if (StringRef name = attribute.getName();
+        name.starts_with("kernel.") || name.starts_with("plan."))
       return op->emitError("the attribute ")
              << attribute.getName() << " is the compiler's own";
   return success();

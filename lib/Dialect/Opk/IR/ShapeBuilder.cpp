@@ -113,14 +113,16 @@ Expr ShapeBuilder::broadcast(Expr x, Expr y, int64_t dimension) {
     return x;
   if (x.is(1))
     return y;
-  require(
-      eq(x, y) | eq(x, 1) | eq(y, 1),
-      "operands do not broadcast: they have extents {0} and {1} in dimension " +
-          Twine(dimension) + " of the result",
-      {x, y});
-  if (x.getConstant())
+  std::string message = ("operands do not broadcast: they have extents {0} and "
+                         "{1} in dimension " +
+                         Twine(dimension) + " of the result")
+                            .str();
+  if (!mayBeOne(x) && !mayBeOne(y))
+    return requireEqual(x, y, message);
+  require(eq(x, y) | eq(x, 1) | eq(y, 1), message, {x, y});
+  if (!mayBeOne(x))
     return x;
-  return y.getConstant() ? y : broadcastDynamic(x, y);
+  return mayBeOne(y) ? broadcastDynamic(x, y) : y;
 }
 
 void ShapeBuilder::requireAddressable(ArrayRef<Expr> shape) {
@@ -148,12 +150,16 @@ void ShapeBuilder::requireStretches(ArrayRef<Expr> shape, ArrayRef<Expr> target,
   }
   for (size_t i = target.size() - shape.size(); i < target.size(); ++i) {
     Expr extent = shape[i + shape.size() - target.size()];
-    require(eq(extent, target[i]) | eq(extent, 1),
-            name +
-                " has extent {0}, which does not broadcast to the {1} in "
-                "dimension " +
-                Twine(i) + " of " + targetName,
-            {extent, target[i]});
+    std::string message =
+        (name +
+         " has extent {0}, which does not broadcast to the {1} in dimension " +
+         Twine(i) + " of " + targetName)
+            .str();
+    if (mayBeOne(extent))
+      require(eq(extent, target[i]) | eq(extent, 1), message,
+              {extent, target[i]});
+    else
+      requireEqual(extent, target[i], message);
   }
 }
 

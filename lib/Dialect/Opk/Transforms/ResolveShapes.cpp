@@ -1,9 +1,13 @@
 //===- ResolveShapes.cpp - A host value for each dynamic extent -----------===//
 
+#include "opk/Dialect/Opk/IR/Facts.h"
 #include "opk/Dialect/Opk/IR/OpkOps.h"
 #include "opk/Dialect/Opk/IR/Program.h"
 #include "opk/Dialect/Opk/Transforms/Arithmetic.h"
 #include "opk/Dialect/Opk/Transforms/Passes.h"
+
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/SaveAndRestore.h"
 
 #include <limits>
 #include <map>
@@ -32,6 +36,7 @@ public:
   }
 
   bool isExtent(Value size) override { return extents.contains(size); }
+  bool mayBeOne(Expr extent) override;
 
 private:
   void defer(Expr condition, const Twine &message,
@@ -41,6 +46,8 @@ private:
 
   Expr getLeader(Expr extent);
   void resolveArgument(BlockArgument argument);
+  Expr assume(Expr extent, ExtentFacts facts, const Twine &subject);
+  void applyNames(Value tensor, DictionaryAttr attributes, const Twine &name);
   void resolveDim(tensor::DimOp op);
   void resolveScalarOp(Operation *op);
   bool takeFactors(Expr size, Shape &unused, int64_t &room, unsigned depth = 8);
@@ -49,13 +56,19 @@ private:
   void resolveOps(ArrayRef<Operation *> ops);
   void attachViews();
 
+  /// The attribute whose promises are being checked, if no op's rule is
+  /// running.
+  StringRef promise;
+  /// For each name of `opk.dims`, its extent and the tensor that had it first.
+  DenseMap<Attribute, std::pair<Expr, std::string>> named;
   llvm::MapVector<Value, Shape> shapes;
   /// What `tensor.dim` has given, and products of those that cannot wrap, each
   /// with the tensor that it came from.
   DenseMap<Value, Value> extents;
   /// The `plan.opaque` of each host scalar that has one.
   DenseMap<Value, Value> hidden;
-  /// A union-find of the extents that checks make equal. A constant leads.
+  /// A union-find of the extents that checks make equal. A constant leads, and
+  /// else an extent of which something is promised.
   DenseMap<Value, Expr> leaders;
   /// Broadcasting is associative, commutative and idempotent, so a set of
   /// extents identifies its result.
@@ -67,7 +80,9 @@ private:
 
 void ShapeResolver::defer(Expr condition, const Twine &message,
                           ArrayRef<Expr> values) {
-  plan::RequireOp::create(b, condition, current->getName().getIdentifier(),
+  plan::RequireOp::create(b, condition,
+                          promise.empty() ? current->getName().getIdentifier()
+                                          : b.getStringAttr(promise),
                           b.getStringAttr(message), toValues(values));
 }
 
@@ -82,7 +97,9 @@ void ShapeResolver::unify(Expr x, Expr y) {
   y = getLeader(y);
   if (x.getConstant() && y.getConstant())
     return;
-  if (y.getConstant())
+  if (y.getConstant() ||
+      (!x.getConstant() && y.get().getDefiningOp<plan::AssumeOp>() &&
+       !x.get().getDefiningOp<plan::AssumeOp>()))
     std::swap(x, y);
   if (x.get() != y.get())
     leaders[y] = x;
@@ -109,6 +126,82 @@ void ShapeResolver::resolveArgument(BlockArgument argument) {
                         ? Expr(b, tensor::DimOp::create(
                                       b, argument, static_cast<int64_t>(i)))
                         : constant(extent));
+}
+
+bool ShapeResolver::mayBeOne(Expr extent) {
+  auto assumed = getLeader(extent).get().getDefiningOp<plan::AssumeOp>();
+  return assumed ? assumed.getMin() <= 1 && assumed.getMax() >= 1 &&
+                       assumed.getMultipleOf() == 1
+                 : ShapeBuilder::mayBeOne(extent);
+}
+
+/// Checks `facts`, and returns the extent as later passes should know it.
+Expr ShapeResolver::assume(Expr extent, ExtentFacts facts,
+                           const Twine &subject) {
+  if (facts == ExtentFacts())
+    return extent;
+  llvm::SaveAndRestore origin(promise, StringRef(OpkDialect::assumeName));
+  auto check = [&](Expr holds, StringRef key, int64_t number) {
+    require(holds, subject + " is {0}, but its " + key + " is " + Twine(number),
+            extent);
+  };
+  if (facts.min != 0)
+    check(extent >= facts.min, "min", facts.min);
+  if (facts.max != maxElements)
+    check(extent <= facts.max, "max", facts.max);
+  if (facts.multipleOf != 1)
+    require(eq(extent % facts.multipleOf, 0),
+            subject + " is {0}, which is not a multiple of " +
+                Twine(facts.multipleOf),
+            extent);
+  if (extent.getConstant() || facts.getLeast() == facts.getGreatest())
+    return extent.getConstant() ? extent : constant(facts.getLeast());
+  return {b, plan::AssumeOp::create(b, extent, facts.getLeast(),
+                                    facts.getGreatest(), facts.multipleOf)};
+}
+
+/// In quotes, and with nothing that a check's message would take for a slot.
+static std::string quote(StringRef name) {
+  std::string text = "\"";
+  llvm::raw_string_ostream stream(text);
+  for (char c : name)
+    if (c == '{')
+      stream << "\\7B";
+    else
+      llvm::printEscapedString({&c, 1}, stream);
+  return text + "\"";
+}
+
+/// Checks the `opk.dims` among the `attributes` of an argument or a result.
+void ShapeResolver::applyNames(Value tensor, DictionaryAttr attributes,
+                               const Twine &name) {
+  auto dims = attributes.getAs<ArrayAttr>(OpkDialect::dimsName);
+  if (!dims)
+    return;
+  llvm::SaveAndRestore origin(promise, StringRef(OpkDialect::dimsName));
+  for (auto [i, dim] : llvm::enumerate(dims.getAsRange<StringAttr>())) {
+    if (dim.empty())
+      continue;
+    std::string place =
+        ("dimension " +
+         Twine(plan::getCallersDimension(attributes, int64_t(i))) + " of " +
+         name)
+            .str();
+    Expr extent = shapeOf(tensor)[i];
+    if (auto first = named.find(dim); first != named.end()) {
+      auto &[known, where] = first->second;
+      requireEqual(getLeader(known), extent,
+                   quote(dim) + " is {0} in " + where + ", but {1} in " +
+                       place);
+      continue;
+    }
+    Expr assumed =
+        assume(extent, getExtentFacts(cast<FunctionOpInterface>(current), dim),
+               quote(dim) + ", " + place + ",");
+    if (!assumed.isSameAs(extent))
+      leaders[extent] = assumed;
+    named.try_emplace(dim, assumed, place);
+  }
 }
 
 void ShapeResolver::resolveDim(tensor::DimOp op) {
@@ -278,10 +371,22 @@ LogicalResult ShapeResolver::resolve(func::FuncOp function) {
   Operation *end = constant(0).get().getDefiningOp();
   b.setInsertionPoint(end);
 
+  auto applyAllNames = [&](ValueRange tensors, ArrayAttr attributes,
+                           StringRef role) {
+    setOp(function);
+    b.setLoc(function.getLoc());
+    for (size_t i = 0; attributes && i < tensors.size() && !failed(); ++i)
+      applyNames(tensors[i], cast<DictionaryAttr>(attributes[i]),
+                 role + Twine(i));
+  };
   for (BlockArgument argument : function.getArguments())
     if (isTensor(argument))
       resolveArgument(argument);
+  applyAllNames(function.getArguments(), function.getAllArgAttrs(),
+                "argument ");
   resolveOps(ops);
+  applyAllNames(function.front().getTerminator()->getOperands(),
+                function.getAllResultAttrs(), "result ");
   if (failed())
     return failure();
   attachViews();
@@ -298,6 +403,10 @@ struct ResolveShapes : impl::ResolveShapesPassBase<ResolveShapes> {
     ImplicitLocOpBuilder b(function.getLoc(), &getContext());
     if (failed(ShapeResolver(b).resolve(function)))
       return signalPassFailure();
+    // Equal kernels are found by comparing their arguments' attributes too.
+    for (unsigned i = 0; i < function.getNumArguments(); ++i)
+      function.removeArgAttr(i, OpkDialect::dimsName);
+    function->removeAttr(OpkDialect::assumeName);
     eraseDeadOps(function.front());
   }
 };

@@ -16,7 +16,7 @@ bool plan::isHostOp(Operation *op) {
   using namespace arith;
   if (isa<ViewOp, BufferOp, plan::ConstantOp, ErrorsOp, AddressOp, PointerOp,
           StrideOp, SMCountOp, SharedLimitOp, MaxTurnsOp, ConditionOp, OpaqueOp,
-          memref::DimOp>(op))
+          AssumeOp, memref::DimOp>(op))
     return true;
 
   // Registers hold predicates as 0 and 1, which only some ops may assume.

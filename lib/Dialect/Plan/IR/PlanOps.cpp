@@ -30,6 +30,13 @@ LogicalResult RequireOp::canonicalize(RequireOp op, PatternRewriter &rewriter) {
   return success();
 }
 
+ExplainOp ExplainOp::after(Operation *launch) {
+  Operation *next = launch->getNextNode();
+  while (next && next->getNumResults() != 0)
+    next = next->getNextNode();
+  return dyn_cast_if_present<ExplainOp>(next);
+}
+
 OpFoldResult OpaqueOp::fold(FoldAdaptor adaptor) {
   return adaptor.getInput() ? getInput() : Value();
 }
@@ -215,8 +222,35 @@ int64_t plan::getElementBytes(Type type) {
              : sizeof(int64_t);
 }
 
+DictionaryAttr plan::getCallersAttributes(Value buffer) {
+  Value root = getRoot(buffer);
+  auto function =
+      root.getParentRegion()->getParentOfType<FunctionOpInterface>();
+  if (auto argument = dyn_cast<BlockArgument>(root))
+    return function.getArgAttrDict(argument.getArgNumber());
+  std::optional<unsigned> result = findResult(root);
+  return result ? function.getResultAttrDict(*result) : nullptr;
+}
+
+int64_t plan::getCallersDimension(DictionaryAttr attributes,
+                                  int64_t dimension) {
+  auto layout =
+      attributes ? attributes.getAs<DenseI64ArrayAttr>(PlanDialect::layoutName)
+                 : nullptr;
+  return layout ? layout[dimension] : dimension;
+}
+
+static bool isPromisedAligned(Value buffer) {
+  constexpr int64_t vectorBytes = 16;
+  DictionaryAttr attributes = getCallersAttributes(buffer);
+  auto bytes = attributes
+                   ? attributes.getAs<IntegerAttr>(PlanDialect::alignmentName)
+                   : nullptr;
+  return bytes && bytes.getInt() >= vectorBytes;
+}
+
 Expr plan::getElementAddress(ImplicitLocOpBuilder &b, Value buffer) {
-  if (!isCallersBuffer(buffer))
+  if (!isCallersBuffer(buffer) || isPromisedAligned(buffer))
     return Expr::index(b, 0);
   return Expr(b, AddressOp::create(b, getRoot(buffer))) >>
          llvm::Log2_64(getElementBytes(buffer.getType()));

@@ -18,8 +18,12 @@ namespace opk::format {
 /// The first byte is not text, so no source program begins like a module.
 inline constexpr std::array<char, 4> kMagic = {'\x89', 'O', 'P', 'K'};
 
-/// The format that the compiler writes, and the newest that the runtime reads.
-inline constexpr uint32_t kVersion = 1;
+/// A module has the oldest format that can hold it.
+inline constexpr uint32_t kFirstVersion = 1;
+/// Adds the layouts and alignments of tensors, which a reader must not ignore.
+inline constexpr uint32_t kPlacementVersion = 2;
+/// The newest format that the runtime reads.
+inline constexpr uint32_t kVersion = kPlacementVersion;
 
 /// The payload does not have this alignment within a file. Copy it to memory
 /// that does before reading it.
@@ -65,8 +69,9 @@ inline uint64_t checksum(const void *data, size_t size) {
 }
 
 /// The header to write before `payload`.
-inline Header makeHeader(const void *payload, size_t size) {
-  return {kMagic, kVersion, size, checksum(payload, size)};
+inline Header makeHeader(const void *payload, size_t size,
+                         uint32_t version = kFirstVersion) {
+  return {kMagic, version, size, checksum(payload, size)};
 }
 
 } // namespace opk::format

@@ -44,6 +44,8 @@ struct Device {
   uint32_t sharedMemoryLimit;
   /// No other context of the process, past or present, has this number.
   uint64_t context = 0;
+  /// The peak of its memory in bytes a second, or 0 if that is unknown.
+  uint64_t bandwidth = 0;
 };
 
 /// The forms of one group of kernels, each null where it is absent. They stay
@@ -106,6 +108,10 @@ struct Launch {
   /// Each points to 8 bytes, of which a narrower parameter takes the first.
   void **parameters;
   uint32_t parameterCount;
+  /// For people, if the module tells: about how many bytes it moves, and a line
+  /// on each temporary that it writes.
+  int64_t bytes = -1;
+  const char *temporaries = nullptr;
 };
 
 } // namespace opk::driver

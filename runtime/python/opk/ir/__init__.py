@@ -8,6 +8,7 @@ from .extents import Extent, Size, dim, extent
 from .glue import assume_shape, may_equal
 from .graph import (
     Argument,
+    Bounds,
     Function,
     Location,
     Op,
@@ -42,6 +43,7 @@ from .types import (
 __all__ = [
     "FLOAT_FORMATS",
     "Argument",
+    "Bounds",
     "DType",
     "Extent",
     "Function",

@@ -143,6 +143,10 @@ class Op:
 class Argument:
     value: Value
     strided: bool = False
+    dims: Sequence[str] = ()
+    """A name or "" for each extent. Extents of one name are equal."""
+    alignment: int = 0
+    """The bytes to which its address is aligned, if that is known."""
 
 
 @dataclass(frozen=True)
@@ -151,6 +155,15 @@ class Result:
     strided: bool = False
     may_alias: int | None = None
     """The number of the argument whose buffer it may be given."""
+    alignment: int = 0
+
+
+class Bounds(NamedTuple):
+    """What is promised of a named extent."""
+
+    min: int | None = None
+    max: int | None = None
+    multiple_of: int | None = None
 
 
 @dataclass
@@ -161,6 +174,7 @@ class Function:
     arguments: Sequence[Argument | Value]
     results: Sequence[Result | Tensor]
     comments: Sequence[str] = field(default_factory=list)
+    assumed: Mapping[str, Bounds] = field(default_factory=dict)
 
 
 def needed(results: Iterable[Operand]) -> set[Value | Extent]:

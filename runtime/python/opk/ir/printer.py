@@ -7,7 +7,7 @@ repeats an earlier one is printed once.
 import functools
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 from opk._errors import GraphError
@@ -16,6 +16,7 @@ from . import literals
 from .extents import Extent
 from .graph import (
     Argument,
+    Bounds,
     Function,
     Op,
     Operand,
@@ -252,7 +253,9 @@ class _FunctionPrinter:
     def argument(self, argument: Argument | Value) -> str:
         x = argument if isinstance(argument, Argument) else Argument(argument)
         name = self.names[x.value] = self.fresh(_stem(x.value))
-        return f"{name}: {_type(x.value)}{_dictionary(['opk.strided' * x.strided])}"
+        names = ", ".join(map(literals.string, x.dims))
+        facts = [f"opk.dims = [{names}]" * any(x.dims), *_placement(x)]
+        return f"{name}: {_type(x.value)}{_dictionary(facts)}"
 
     def function(self, function: Function) -> str:
         results = [x if isinstance(x, Result) else Result(x) for x in function.results]
@@ -266,6 +269,7 @@ class _FunctionPrinter:
         if len(head) > _WIDTH:
             listed = ",".join(f"\n    {argument}" for argument in arguments)
             head = f"{start}{listed})\n    -> {types}"
+        head += _assumptions(function.assumed)
         comments = "".join(
             f"// {line.encode('unicode_escape').decode()}\n"
             for line in function.comments
@@ -273,9 +277,24 @@ class _FunctionPrinter:
         return f"{comments}{head} {self.block(self.contents[None], 'return', values)}\n"
 
 
+def _placement(x: Argument | Result) -> list[str]:
+    alignment = f"opk.alignment = {x.alignment:d}" * bool(x.alignment)
+    return ["opk.strided" * x.strided, alignment]
+
+
+def _assumptions(assumed: Mapping[str, Bounds]) -> str:
+    entries = (
+        f"{literals.string(name)} ={_dictionary(promises)}"
+        for name, bounds in assumed.items()
+        if (promises := [f"{k} = {n:d}" for k, n in bounds._asdict().items() if n])
+    )
+    text = _dictionary(entries)
+    return text and f"\n    attributes {{opk.assume ={text}}}"
+
+
 def _declare_result(x: Result) -> str:
     alias = "" if x.may_alias is None else f"opk.may_alias = {x.may_alias:d}"
-    return _type(x.value) + _dictionary([alias, "opk.strided" * x.strided])
+    return _type(x.value) + _dictionary([alias, *_placement(x)])
 
 
 def to_mlir(*functions: Function, locations: Locations = "all") -> str:

@@ -159,6 +159,8 @@ func.func @thread_by_thread(%words: memref<9xi32>, %i: index, %word: i32) {
   %old = kernel.fetch_add %words[%i] by %word : memref<9xi32>
   // CHECK-NEXT: kernel.post %[[OLD]] to %arg0[%arg1] : memref<9xi32>
   kernel.post %old to %words[%i] : memref<9xi32>
+  // CHECK-NEXT: kernel.raise %arg0[%arg1] to %arg2 : memref<9xi32>
+  kernel.raise %words[%i] to %word : memref<9xi32>
   // CHECK-NEXT: %[[RANK:.*]] = kernel.poll %arg0[%arg1] : memref<9xi32>
   %rank = kernel.poll %words[%i] : memref<9xi32>
   // CHECK-NEXT: %[[OWN:.*]] = kernel.alloc_shared[] : memref<4xf32>

@@ -43,7 +43,7 @@ func.func private @alias_of_a_scalar(f32) -> (tensor<3xf32> {opk.may_alias = 0})
 
 // -----
 
-// expected-error @below {{argument 0 of type 'i64' cannot be strided}}
+// expected-error @below {{argument 0 of type 'i64' cannot have opk.strided}}
 func.func private @strided_scalar(i64 {opk.strided})
 
 // -----

@@ -58,8 +58,8 @@ constexpr llvm::StringLiteral accessName = "kernel.access";
 /// On a kernel, and on its launches: it is independent of the adjacent ones
 /// that have the same number, and may share their launches.
 constexpr llvm::StringLiteral batchName = "kernel.batch";
-/// On a launch: the bytes that it moves, if its sizes are static.
-constexpr llvm::StringLiteral bytesName = "kernel.bytes";
+/// On a temporary buffer: its type, and why fusion has left it, for people.
+constexpr llvm::StringLiteral reasonName = "kernel.reason";
 /// On a launch: it may start before the one before it has ended.
 constexpr llvm::StringLiteral dependentName = "kernel.dependent";
 

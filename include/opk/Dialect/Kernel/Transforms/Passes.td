@@ -46,6 +46,11 @@ def ResolveAliasesPass : Opk_FunctionPass<"opk-resolve-aliases"> {
   }];
 }
 
+def ExplainFusionPass : Opk_FunctionPass<"opk-explain-fusion"> {
+  let summary = "Notes on each temporary buffer why it was not fused away";
+  let description = "Only `opk-run --explain` runs it. The note is the buffer's `kernel.reason`.";
+}
+
 def BatchKernelsPass : Opk_FunctionPass<"opk-batch-kernels"> {
   let summary = "Brings together unrelated kernels that may share their launches";
   let description = [{

@@ -40,6 +40,14 @@ def Opk_Dialect : Dialect {
     static constexpr llvm::StringLiteral mayAliasName = "opk.may_alias";
     /// On a function argument or result: its outer strides are free.
     static constexpr llvm::StringLiteral stridedName = "opk.strided";
+    /// On a function argument or result: a name for each extent, or "".
+    static constexpr llvm::StringLiteral dimsName = "opk.dims";
+    /// On a function argument or result: its dimensions as they lie in memory.
+    static constexpr llvm::StringLiteral layoutName = "opk.layout";
+    /// On a function argument or result: the bytes that its address is aligned to.
+    static constexpr llvm::StringLiteral alignmentName = "opk.alignment";
+    /// On a function: bounds and a divisor for named extents.
+    static constexpr llvm::StringLiteral assumeName = "opk.assume";
     /// On an op: a hand-written schedule for the kernel that computes it.
     static constexpr llvm::StringLiteral scheduleName = "opk.schedule";
   }];

@@ -63,6 +63,14 @@ ValueRange getStrides(Value buffer);
 /// Whether `value` depends on the strides that a caller chooses.
 bool dependsOnStrides(Value value);
 
+/// The attributes of the argument or result that `buffer` views. Null if it has
+/// none, or is a temporary.
+DictionaryAttr getCallersAttributes(Value buffer);
+
+/// The number that the caller knows a `dimension` by, in an argument or result
+/// with these `attributes`, which may be null.
+int64_t getCallersDimension(DictionaryAttr attributes, int64_t dimension);
+
 /// Whether no call runs both ops, since they are in different variants of a
 /// choice.
 bool areAlternatives(Operation *x, Operation *y);

@@ -22,6 +22,13 @@ def Plan_Dialect : Dialect {
     This dialect is internal, and may change in any release.
   }];
   let dependentDialects = ["::mlir::LLVM::LLVMDialect"];
+  let extraClassDeclaration = [{
+    /// On a function argument or result whose type has been permuted into the order
+    /// of memory: for each of its dimensions, the number that the caller knows it by.
+    static constexpr llvm::StringLiteral layoutName = "plan.layout";
+    /// On a function argument or result: the bytes that its address is aligned to.
+    static constexpr llvm::StringLiteral alignmentName = "plan.alignment";
+  }];
 }
 
 class Plan_Op<string mnemonic, list<Trait> traits = []>
@@ -37,6 +44,17 @@ def Plan_RequireOp : Plan_Op<"require"> {
                        Variadic<Index>:$values);
   let assemblyFormat = "$condition `,` $origin `:` $message (`(` $values^ `)`)? attr-dict";
   let hasCanonicalizeMethod = 1;
+}
+
+def Plan_ExplainOp : Plan_Op<"explain"> {
+  let summary = "What people are told of the launch before it";
+  let description = "It moves about `bytes`, and has a note for each temporary that it writes.";
+  let arguments = (ins Index:$bytes, StrArrayAttr:$notes);
+  let assemblyFormat = "$bytes `,` $notes attr-dict";
+  let extraClassDeclaration = [{
+    /// The one that follows `launch`, or null.
+    static ExplainOp after(Operation *launch);
+  }];
 }
 
 def Plan_OpaqueOp : Plan_Op<"opaque", [Pure]> {

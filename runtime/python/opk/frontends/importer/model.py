@@ -93,6 +93,8 @@ class Graph:
     weights: dict[str, Constant] = field(default_factory=dict)
     # What the file declares.
     types: dict[str, Type] = field(default_factory=dict)
+    dims: dict[str, list[str]] = field(default_factory=dict)
+    """For some inputs, a name or "" for each extent. Extents of one name are equal."""
 
     def __post_init__(self) -> None:
         """Drops the nodes that no output needs."""

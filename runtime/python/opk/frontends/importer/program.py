@@ -3,8 +3,8 @@
 import itertools
 import math
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from opk import ir
 from opk.ir import Op, Tensor, Value, literals, require
@@ -24,6 +24,8 @@ class Function:
     name: str
     arguments: Sequence[tuple[str, Tensor]]
     results: Sequence[tuple[str, Tensor]]
+    dims: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The names of some arguments' extents."""
 
 
 def _entry_point(function: Function) -> ir.Function:
@@ -34,8 +36,8 @@ def _entry_point(function: Function) -> ir.Function:
     )
     comments = [f'takes "{name}"' for name, _ in arguments]
     comments += [f'gives "{name}"' for name, _ in results]
-    inputs, outputs = ([x for _, x in each] for each in (arguments, results))
-    return ir.Function(function.name, inputs, outputs, comments)
+    inputs = [ir.Argument(x, dims=function.dims.get(name, ())) for name, x in arguments]
+    return ir.Function(function.name, inputs, [x for _, x in results], comments)
 
 
 def _shorten_name(x: Value) -> None:

@@ -161,4 +161,4 @@ def whole(graph: Graph) -> Function:
     # A dropout in inference mode has a stream, and draws nothing from it.
     if SEED in graph.inputs and scope[SEED] not in ir.needed(x for _, x in results):
         arguments = [(name, x) for name, x in arguments if name != SEED]
-    return Function("forward", arguments, results)
+    return Function("forward", arguments, results, graph.dims)

@@ -2,6 +2,7 @@
 
 from math import e, inf, nan, pi
 
+from opk._explain import explain
 from opk.ir import (
     DType,
     bfloat16,
@@ -307,6 +308,7 @@ __all__ = [
     "exp",
     "exp2",
     "expand_dims",
+    "explain",
     "expm1",
     "eye",
     "finfo",

@@ -4,9 +4,10 @@ import functools
 import inspect
 import types
 from collections.abc import Callable, Iterator
+from itertools import starmap
 from typing import Any, NamedTuple, overload
 
-from opk import _module, _native, ir
+from opk import _explain, _module, _native, ir
 from opk.ir import TensorType
 
 from . import program, trees
@@ -37,10 +38,11 @@ class Variant(NamedTuple):
 def _read_leaf(index: int, description: Any, shape: Any = None) -> Leaf:
     if not isinstance(description, tuple):
         return None if description is None else as_dtype(description)
-    dtype, given, order, strided, original = description
+    dtype, given, order, strided, original, alignment = description
     if original != index:
         return Alias(original)
-    return Parameter(as_dtype(dtype)[given if shape is None else shape], order, strided)
+    type = as_dtype(dtype)[given if shape is None else shape]
+    return Parameter(type, order, strided, alignment)
 
 
 def _read_leaves(
@@ -54,22 +56,30 @@ def _read_leaves(
     ]
 
 
-def _compile(recording: Recording, guards: list[int]) -> Variant:
+def _build(recording: Recording) -> tuple[ir.Function, list[int], trees.Getter]:
+    """Gives a call's program, with its variant's `outputs` and `assemble`."""
     writes = recording.writes()
     returned = trees.flatten(recording.returned)
     leaves = {id(array): index for index, array in recording.arrays.items()}
     new = {id(x): x for x in returned if isinstance(x, Array) and id(x) not in leaves}
-    results = [ir.Result(x.ref.read()) for x in new.values()] + [*writes.values()]
+    # A framework that has aligned the arguments does the same for what it allocates.
+    alignment = max((x.alignment for x in recording.arguments.values()), default=0)
+    results = [ir.Result(x.ref.read(), alignment=alignment) for x in new.values()]
+    results += writes.values()
     places = {key: len(results) + index for key, index in leaves.items()}
     places |= {key: index for index, key in enumerate(new)}
     graph = recording.graph(results)
-    return Variant(
-        guards,
-        _module.compile(ir.to_mlir(graph))[graph.name] if results else None,
-        list(recording.arguments),
-        [-1] * len(new) + list(writes),
-        trees.assembler(recording.returned, (places.get(id(x)) for x in returned)),
+    graph.assumed = dict.fromkeys(recording.extents, ir.Bounds(min=2))
+    assemble = trees.assembler(
+        recording.returned, (places.get(id(x)) for x in returned)
     )
+    return graph, [-1] * len(new) + list(writes), assemble
+
+
+def _compile(recording: Recording, guards: list[int]) -> Variant:
+    graph, outputs, assemble = _build(recording)
+    function = _module.compile(ir.to_mlir(graph))[graph.name] if outputs else None
+    return Variant(guards, function, list(recording.arguments), outputs, assemble)
 
 
 def _find_culprits(error: Exception, recording: Recording) -> set[str]:
@@ -108,14 +118,17 @@ class JitFunction(_native.Dispatcher):
             n if n == old else None for n, old in zip(extents, before, strict=False)
         ]
         # 0 and 1 stay static, as they decide what broadcasts. Dynamic extents that are
-        # equal now are taken to stay so, and are named after their value.
+        # equal now are taken to stay so, and are named after the first one's position.
+        given = [f"n{extents.index(n)}" for n in extents]
         names = {
-            str(n) for n, old in zip(extents, seen, strict=True) if not old and n > 1
+            name
+            for name, n, old in zip(given, extents, seen, strict=True)
+            if not old and n > 1
         }
         while True:
             dimensions = [
-                str(n) if old is None and str(n) in names else n
-                for n, old in zip(extents, seen, strict=True)
+                name if old is None and name in names else n
+                for name, n, old in zip(given, extents, seen, strict=True)
             ]
             recording = Recording(self.__wrapped__)
             try:
@@ -154,6 +167,21 @@ class JitFunction(_native.Dispatcher):
             else:
                 leaves.append(_read_leaf(index, description))
         return program.trace(self.__wrapped__, args, kwargs, leaves)
+
+    def explain(self, *args: Any, **kwargs: Any) -> str:
+        """Tells how a first call on such arguments would run, without running it."""
+        descriptions = self._describe(args, kwargs)
+        recording = Recording(self.__wrapped__)
+        recording.run(args, kwargs, [*starmap(_read_leaf, enumerate(descriptions))])
+        graph, outputs, _ = _build(recording)
+        if not outputs:
+            return "no launches\nworkspace: 0 bytes\n"
+        values = trees.flatten((args, kwargs))
+        inputs = [
+            x.value.type if isinstance(x.value, ir.Tensor) else values[index]
+            for index, x in recording.arguments.items()
+        ]
+        return _explain.explain(ir.to_mlir(graph), *inputs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)

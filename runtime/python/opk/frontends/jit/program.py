@@ -1,13 +1,12 @@
 """Programs that are traced ahead of time."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
 from opk import _module, ir
 
 from . import trees
-from .recording import Leaf, Parameter, Recording
+from .recording import Leaf, Recording
 from .values import Array
 
 
@@ -40,22 +39,6 @@ def _graph(recording: Recording) -> ir.Function:
     return recording.graph([*results, *writes.values()])
 
 
-def _find_unchecked(recording: Recording, function: ir.Function) -> set[int]:
-    """Gives the leaves whose named extents no op compares with the first of the name.
-
-    An `arith` op refuses operands of different shapes, and most arguments meet in one.
-    """
-    results = [x.value for x in function.results if isinstance(x, ir.Result)]
-    firsts = {i: array.ref.buffer.first for i, array in recording.arrays.items()}
-    own = {x for i, x in firsts.items() if x is recording.arguments[i].value}
-    checked = set(own)
-    for value in ir.needed(results):
-        op = value.op if isinstance(value, ir.Tensor) else None
-        if op and op.name.startswith("arith.") and own.intersection(op.operands):
-            checked.update(x for x in op.operands if isinstance(x, ir.Tensor))
-    return {index for index, x in firsts.items() if x not in checked}
-
-
 def trace(
     function: Callable[..., Any],
     args: tuple[Any, ...],
@@ -64,13 +47,4 @@ def trace(
 ) -> Program:
     recording = Recording(function)
     recording.run(args, kwargs, leaves)
-    if unchecked := _find_unchecked(recording, _graph(recording)):
-        leaves = [
-            dataclasses.replace(leaf, is_checked=index in unchecked)
-            if isinstance(leaf, Parameter)
-            else leaf
-            for index, leaf in enumerate(leaves)
-        ]
-        recording = Recording(function)
-        recording.run(args, kwargs, leaves)
     return Program(_graph(recording))

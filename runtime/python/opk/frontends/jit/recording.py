@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from opk import ir, library
+from opk import ir
 from opk._errors import TraceError
 from opk.ir import DType, Tensor, TensorType
 
@@ -25,8 +25,7 @@ class Parameter:
     order: tuple[int, ...] = ()
     """The axes as the program is given them, where the rank is an added one."""
     strided: bool = False
-    is_checked: bool = False
-    """Whether the program itself must check the extents that share a name."""
+    alignment: int = 0
 
 
 @dataclass(frozen=True)
@@ -70,14 +69,18 @@ class Recording:
         order = parameter.order or range(len(shape) - 1)
         dimensions = [shape[axis] for axis in order]
         raw = Tensor(parameter.type.dtype[dimensions], name)
-        self.arguments[index] = ir.Argument(raw, parameter.strided)
+        self.arguments[index] = ir.Argument(
+            raw,
+            parameter.strided,
+            [n if isinstance(n, str) else "" for n in dimensions],
+            parameter.alignment,
+        )
         named = [
             self.extents.setdefault(n, own) if isinstance(n, str) else own
             for n, own in zip(dimensions, raw.shape, strict=True)
         ]
-        rename = library.require_shape if parameter.is_checked else ir.assume_shape
         layout = Layout.ROW_MAJOR if parameter.strided else Layout.DENSE
-        view: View = Buffer(rename(raw, named), layout, is_argument=True)
+        view: View = Buffer(ir.assume_shape(raw, named), layout, is_argument=True)
         if len(order) == len(shape):
             view = Sliced(view, {view.ndim - 1: 0})
         if parameter.order:
@@ -132,7 +135,7 @@ class Recording:
     def writes(self) -> dict[int, ir.Result]:
         """Gives a result in place for each leaf that was assigned to."""
         return {
-            index: ir.Result(buffer.value, argument.strided, may_alias=number)
+            index: ir.Result(buffer.value, argument.strided, number, argument.alignment)
             for number, (index, argument) in enumerate(self.arguments.items())
             if index in self.arrays
             and (buffer := self.arrays[index].ref.buffer).is_written

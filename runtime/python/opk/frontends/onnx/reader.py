@@ -1,6 +1,7 @@
 """Reads an ONNX file."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +46,23 @@ def _type(proto: onnx.TypeProto) -> Type:
     )
     dtype = dtypes.dtype_name(tensor.elem_type)
     return Type(dtype, shape if tensor.HasField("shape") else None)
+
+
+def _find_shared_names(inputs: Iterable[onnx.ValueInfoProto]) -> dict[str, list[str]]:
+    """Gives the names of extents that tie one input to another.
+
+    Exporters also write "?", "None", or one word throughout, for whatever may vary. A
+    name that stands twice in one shape is taken for such a word.
+    """
+    dims = {
+        str(x.name): [str(dim.dim_param) for dim in x.type.tensor_type.shape.dim]
+        for x in inputs
+    }
+    uses = Counter(name for names in dims.values() for name in names)
+    shared = {name for name, n in uses.items() if n > 1 and name.isidentifier()}
+    shared -= {x for names in dims.values() for x in names if names.count(x) > 1}
+    shared.discard("None")
+    return {key: [x * (x in shared) for x in names] for key, names in dims.items()}
 
 
 def _first_line(error: Exception) -> str:
@@ -145,6 +163,7 @@ class _Reader:
             [self.node(index, node) for index, node in enumerate(proto.node)],
             weights,
             {str(x.name): _type(x.type) for x in [*described, *proto.input]},
+            _find_shared_names(x for x in proto.input if x.name not in weights),
         )
 
     def infer(

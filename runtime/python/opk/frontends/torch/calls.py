@@ -8,7 +8,7 @@ import torch
 
 from .layouts import Expr, Hint, Layout, dense_strides, find_order, to_exprs
 from .region import Region
-from .translation import Program, translate
+from .translation import Facts, Program, translate
 
 
 @dataclass
@@ -46,6 +46,7 @@ def plan_call(
     strides: Sequence[Sequence[Expr]] | None = None,
     fixed: Sequence[int] = (),
     simplify: Callable[[Expr], Expr] = sympy.sympify,
+    facts: Facts | None = None,
 ) -> Call:
     """`strides` are those of the inputs, if they are not eager's.
 
@@ -70,5 +71,5 @@ def plan_call(
             if number in region.overwritten
             else Layout.of(shape, result_strides[-1], hint, splits=False)
         )
-    program = translate(region, inputs, results, simplify)
+    program = translate(region, inputs, results, simplify, facts)
     return Call(program, inputs, results, result_strides, reordered)

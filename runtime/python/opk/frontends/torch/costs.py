@@ -91,7 +91,7 @@ def _count_elements(node: Node) -> int:
 
 
 def _reduces_rows(node: Node) -> bool | None:
-    """Whether it reduces the axes that are innermost in memory. None if no reduction."""
+    """Whether it reduces the innermost axes in memory. None if it is no reduction."""
     if node.target in _NORMS:
         return True
     if torch.Tag.reduction not in getattr(node.target, "tags", ()):
@@ -161,7 +161,8 @@ def _estimate_rereads(body: Graph, reductions: Collection[Node]) -> int:
         nodes.count_bytes(node.args[0]) + _LAUNCH_BYTES
         for node in body.nodes
         if node.target in _LOOKUPS or "pool" in nodes.name(node)
-        if nodes.producer(node) is node and not _list_ancestors([node.args[0]]).isdisjoint(reductions)
+        if nodes.producer(node) is node
+        and not _list_ancestors([node.args[0]]).isdisjoint(reductions)
     )
 
 
@@ -217,7 +218,8 @@ def _merge_batches(kernels: Sequence[dict[str, Any]]) -> list[int]:
     launches: Counter[object] = Counter()
     for i, kernel in enumerate(kernels):
         stage = kernel["kernel"].partition(" (")[2]
-        launches[(kernel["batch"], stage) if "batch" in kernel else i] += kernel["bytes"]
+        launch = (kernel["batch"], stage) if "batch" in kernel else i
+        launches[launch] += kernel["bytes"]
     return list(launches.values())
 
 

@@ -15,25 +15,27 @@ from torch._inductor.compile_fx import compile_fx, compile_fx_inner
 from torch._inductor.custom_graph_pass import CustomGraphPass
 from torch._inductor.decomposition import select_decomp_table
 from torch._inductor.pattern_matcher import CallFunctionVarArgs, stable_topological_sort
-from torch._inductor.utils import get_fused_kernel_name
+from torch._inductor.utils import GPU_ALIGN_BYTES, get_fused_kernel_name
 from torch._inductor.virtualized import V
 from torch.fx import Graph, GraphModule, Node
 from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 
 from opk._report import Report
-from opk.ir import to_mlir
+from opk.ir import Bounds, to_mlir
 
 from . import hiding, loading, nodes
 from .calls import plan_call
 from .layouts import Expr, Layout, to_exprs
 from .options import Options
 from .region import Region
+from .translation import Facts
 
 _UNUSABLE = {
     ("cpp_wrapper", True): "C++ code cannot call opk's regions",
     ("fx_wrapper", True): "an FX wrapper cannot call opk's regions",
     ("use_post_grad_passes", False): 'that, like mode="lite", skips the pass of opk',
 }
+_MAX_EXTENT = 2**48
 _ARITHMETIC = (operator.add, operator.sub, operator.mul, operator.truediv)
 _CALLERS = (
     torch.ops.higher_order.cond,
@@ -353,6 +355,28 @@ def _realize(x: Any, eager: torch.Tensor) -> Any:
     return x
 
 
+def _find_alignment(x: Any) -> int:
+    """Gives what Inductor's own kernels would take for granted, or 0."""
+    buffer = ir.as_storage_and_layout(x)[0].data
+    # A part of another buffer has a layout of another class.
+    if not isinstance(buffer, ir.Buffer) or type(buffer.layout) is not ir.FixedLayout:
+        return 0
+    # Only on a GPU does Inductor copy an input that is not aligned as it first was.
+    is_own = isinstance(buffer, ir.ComputedBuffer) or buffer.should_allocate()
+    is_known = buffer.layout.offset == 0 and (is_own or x.get_device().type == "cuda")
+    return GPU_ALIGN_BYTES if is_known and not ir.is_unaligned(x) else 0
+
+
+def _find_bounds(n: Expr) -> Bounds:
+    """Gives the range that the graph's guards hold a size to."""
+    known = V.graph.sizevars.shape_env.bound_sympy(n)
+    low, high = (
+        int(x) if x.is_Integer and 0 < x < _MAX_EXTENT else None
+        for x in (known.lower, known.upper)
+    )
+    return Bounds(low, high)
+
+
 def _keep_eager_order(node: Node) -> None:
     """Near a convolution, Inductor would copy any saved 4-D tensor to channels last."""
     if not any(map(nodes.is_library_op, node.users)):
@@ -370,7 +394,8 @@ def make_call(graph: Graph, region: Region, inputs: Sequence[Node]) -> Node:
         strides = [[simplify(n) for n in x.get_stride()] for x in given]
         seen = V.graph.user_visible_output_strides
         fixed = [pick.args[1] for pick in V.graph.current_node.users if pick in seen]
-        planned = plan_call(region, hint, strides, fixed)
+        facts = Facts([*map(_find_alignment, given)], GPU_ALIGN_BYTES, _find_bounds)
+        planned = plan_call(region, hint, strides, fixed, facts=facts)
         for pick in V.graph.current_node.users:
             if pick.args[1] not in planned.reordered:
                 _keep_eager_order(pick)

@@ -46,7 +46,9 @@ def _add_arithmetic(members: Sequence[Node]) -> tuple[list[Node], set[Node]]:
 def _take_offsets(body: Graph) -> None:
     """Gives a pool's gradient the offsets that Inductor would turn into indices."""
     for node in body.nodes:
-        if not re.fullmatch(r"aten.max_pool\dd_with_indices_backward", nodes.name(node)):
+        if not re.fullmatch(
+            r"aten.max_pool\dd_with_indices_backward", nodes.name(node)
+        ):
             continue
         _, x, size, stride, padding, dilation, _, indices = node.args
         extents = list(nodes.value(x).shape[-len(size) :])

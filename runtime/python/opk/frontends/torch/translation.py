@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import torch
@@ -20,6 +21,17 @@ class Program(NamedTuple):
     function: ir.Function
     scalars: list[Expr]
     """The arguments that follow the region's inputs."""
+
+
+@dataclass(frozen=True)
+class Facts:
+    """What the caller knows, beyond the layouts."""
+
+    inputs: Sequence[int]
+    """The alignment of each, or 0."""
+    results: int
+    """The alignment of those that it allocates."""
+    bound: Callable[[Expr], ir.Bounds]
 
 
 class _Translator:
@@ -103,11 +115,35 @@ class _Translator:
             )
 
 
+def _promise(
+    function: ir.Function, shapes: Sequence[Sequence[Expr]], facts: Facts
+) -> None:
+    """Names the sizes by their order, so that equal regions still have one text."""
+    names: dict[Expr, str] = {}
+
+    def name(n: Expr) -> str:
+        return "" if n.is_Integer else names.setdefault(n, f"n{len(names)}")
+
+    def align(x: ir.Result) -> ir.Result:
+        own = facts.results if x.may_alias is None else facts.inputs[x.may_alias]
+        return replace(x, alignment=own)
+
+    function.arguments = [
+        replace(x, dims=[*map(name, shapes[i])], alignment=facts.inputs[i])
+        if isinstance(x, ir.Argument)
+        else x
+        for i, x in enumerate(function.arguments)
+    ]
+    function.results = [align(x) for x in function.results if isinstance(x, ir.Result)]
+    function.assumed = {text: facts.bound(n) for n, text in names.items()}
+
+
 def translate(
     region: Region,
     inputs: Sequence[Layout],
     results: Sequence[Layout],
     simplify: Callable[[Expr], Expr],
+    facts: Facts | None,
 ) -> Program:
     """`simplify` is applied to each size, and may make it static."""
     translator = _Translator(simplify)
@@ -138,4 +174,6 @@ def translate(
         for x, layout in zip(arguments, inputs, strict=True)
     ]
     function = ir.Function("region", [*taken, *translator.scalars.values()], packed)
+    if facts:
+        _promise(function, [[*map(simplify, x.shape)] for x in inputs], facts)
     return Program(function, list(translator.scalars))

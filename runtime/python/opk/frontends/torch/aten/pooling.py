@@ -38,7 +38,9 @@ def max_pool(rank: int, out: Any, x: Tensor, *window: Any) -> Sequence[Tensor]:
 def max_pool_backward(rank: int, out: Any, dy: Tensor, x: Tensor, *rest: Any) -> Tensor:
     """A region may give it Inductor's int8 offsets, in place of ATen's indices."""
     *window, indices = rest
-    gradient = L.max_pool_grad_from_offsets if indices.dtype is ir.int8 else L.max_pool_grad
+    gradient = (
+        L.max_pool_grad_from_offsets if indices.dtype is ir.int8 else L.max_pool_grad
+    )
     return gradient(out.shape, dy, indices, _pool(rank, *window))
 
 

@@ -1,0 +1,64 @@
+"""The launches and bytes of each layer of the benchmark, at full size, with no GPU."""
+
+from concurrent.futures import Future
+
+import pytest
+import torch
+from model_bench.case import Setup
+from model_bench.cases import CASES
+from opk.frontends.torch import costs, loading
+from torch._subclasses import FakeTensorMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+# The most launches in a step, and the most bytes as a multiple of the layer's floor.
+LIMITS = {
+    "rms_norm": (3, 1.05),
+    "add_rms_norm": (3, 1.05),
+    "layer_norm": (3, 1.05),
+    "swiglu": (2, 1.0),
+    "rope": (4, 1.01),
+    "cross_entropy": (3, 1.01),
+    "softmax": (2, 1.0),
+    "bias_gelu": (3, 1.05),
+    "group_norm_silu": (9, 1.05),
+    "batch_norm_relu": (6, 1.05),
+    "rms_norm_int8": (1, 1.01),
+    "rms_norm_fp8": (1, 1.01),
+    "image_normalise": (1, 1.01),
+}
+
+
+def untouched(x):
+    """Takes no memory, since nothing reads or writes it."""
+    made = torch.empty_strided(x.shape, x.stride(), dtype=x.dtype)
+    return made.requires_grad_(x.requires_grad)
+
+
+@pytest.fixture
+def programs(monkeypatch):
+    """Collects each region's text when it is called, and runs nothing."""
+    called = []
+
+    def start(source):
+        future = Future()
+        future.set_result(lambda *_, out: called.append(source.text))
+        return future
+
+    monkeypatch.setattr(loading, "start", start)
+    return called
+
+
+@pytest.mark.parametrize("name", LIMITS)
+def test_a_layer_moves_little_more_than_its_floor(name, compile, programs):
+    with FakeTensorMode():
+        workload = CASES[name].build(Setup(small=False))
+    arguments = tree_map(untouched, list(workload.calls[0]))
+    layer = compile(workload.function, {"strict": True}, dynamic=False)
+    results = tree_leaves(layer(*arguments))
+    if leaves := [x for x in arguments if x.requires_grad]:
+        torch.autograd.grad(results, leaves, [*map(torch.empty_like, results)])
+
+    launches = [n for each in costs._count_launched_bytes(programs) for n in each]
+    most_launches, most_bytes = LIMITS[name]
+    assert 1 <= len(launches) <= most_launches
+    assert 0.95 <= sum(launches) / workload.floor <= most_bytes
