@@ -188,7 +188,10 @@ bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
             maxKernelOps)
       return false;
   }
-  return recomputed < stored;
+  // A reduction that keeps only its rows' values has more buffers, and may be
+  // split. That is not worth a small gain.
+  constexpr double leastGain = launchBytes / 8.0;
+  return recomputed + (isElementwise(producer) ? 0 : leastGain) < stored;
 }
 
 static size_t countColumnSums(RunOp run) {

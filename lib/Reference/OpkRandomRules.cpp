@@ -42,6 +42,8 @@ Error randomBits(mlir::opk::RandomBitsOp op, Evaluation &evaluation) {
 /// What a token may weigh, next to the reference's likeliest.
 struct Token {
   double value, low, high;
+  /// It orders tokens whose weights round to one number.
+  double logit = 0;
 };
 
 /// The contract's t, for p and for its sums.
@@ -59,31 +61,33 @@ std::vector<Token> weigh(ArrayRef<Real> logits) {
     // The roundings of a difference, of its product with log2(e), and of the
     // power.
     double rounding = 0x1p-22 * (2 + std::min(largest - x.value, 1e3));
-    tokens.push_back({std::exp(x.value - largest),
-                      std::exp(x.low - largest - rounding),
-                      std::exp(std::min(x.high - largest + rounding, 500.0))});
+    tokens.push_back(
+        {std::exp(x.value - largest), std::exp(x.low - largest - rounding),
+         std::exp(std::min(x.high - largest + rounding, 500.0)), x.value});
   }
   return tokens;
 }
 
-/// Gives the count and the weight of the tokens whose `end` is above a number.
+/// Gives the count and the weight, by `end`, of the tokens whose `key` is above
+/// a number.
 class Likelier {
 public:
-  Likelier(ArrayRef<Token> tokens, double Token::*end) {
-    for (const Token &token : tokens)
-      weights.push_back(token.*end);
-    llvm::sort(weights, std::greater());
-    std::partial_sum(weights.begin(), weights.end(), std::back_inserter(sums));
+  Likelier(ArrayRef<Token> tokens, double Token::*end, double Token::*key) {
+    std::vector<Token> sorted(tokens.begin(), tokens.end());
+    std::ranges::sort(sorted, std::greater(), key);
+    for (const Token &token : sorted) {
+      keys.push_back(token.*key);
+      sums.push_back(sums.back() + token.*end);
+    }
   }
   double getTotal() const { return sums.back(); }
-  std::pair<double, double> than(double weight) const {
-    size_t count =
-        llvm::lower_bound(weights, weight, std::greater()) - weights.begin();
+  std::pair<double, double> than(double key) const {
+    size_t count = llvm::lower_bound(keys, key, std::greater()) - keys.begin();
     return {double(count), sums[count]};
   }
 
 private:
-  std::vector<double> weights, sums = {0};
+  std::vector<double> keys, sums = {0};
 };
 
 /// Zeroes the `value` of each token that the reference drops, the `low` of each
@@ -94,8 +98,9 @@ void limit(std::vector<Token> &tokens, Real count, Real share, bool isExact) {
     count = {count.value > 0 ? count.value : INFINITY,
              count.high > 0 ? 1 : INFINITY, INFINITY};
   share.low = share.mayBeNaN ? 0 : share.low;
-  Likelier own(tokens, &Token::value), least(tokens, &Token::low),
-      most(tokens, &Token::high);
+  Likelier own(tokens, &Token::value, &Token::logit),
+      least(tokens, &Token::low, &Token::low),
+      most(tokens, &Token::high, &Token::high);
   auto keeps = [](std::pair<double, double> likelier, double k, double p,
                   double total) {
     return likelier.first == 0 ||
@@ -104,13 +109,13 @@ void limit(std::vector<Token> &tokens, Real count, Real share, bool isExact) {
   for (Token &token : tokens) {
     // A token is not likelier than itself, nor than one with the same logit.
     std::pair<double, double> possible =
-        isExact ? own.than(token.value) : most.than(token.low);
+        isExact ? own.than(token.logit) : most.than(token.low);
     bool mustStay = keeps(possible, count.low, share.low,
                           least.getTotal() * (1 - 2 * tolerance));
     bool mayStay = keeps(least.than(token.high), count.high, share.high,
                          most.getTotal() * (1 + 2 * tolerance));
     token = {
-        keeps(own.than(token.value), count.value, share.value, own.getTotal())
+        keeps(own.than(token.logit), count.value, share.value, own.getTotal())
             ? token.value
             : 0,
         mustStay && token.low > leastWeight ? token.low : 0,

@@ -66,7 +66,8 @@ Need Trace::getNeed(mlir::Operation *op) const {
 
 /// Whether an op takes an operand for its shape alone.
 static bool isShapeOnly(mlir::Operation *op, size_t operand) {
-  if (llvm::isa<ops::SliceGradOp, ops::ExpandAsGradOp, ops::TileGradOp>(op))
+  if (llvm::isa<ops::SliceGradOp, ops::ExpandAsGradOp, ops::TileGradOp,
+                ops::WindowsGradOp>(op))
     return operand == 0;
   if (llvm::isa<ops::ExpandAsOp>(op))
     return operand == 1;

@@ -21,7 +21,8 @@ LIMITS = {
     "softmax": (2, 1.0),
     "bias_gelu": (3, 1.05),
     "group_norm_silu": (9, 1.05),
-    "batch_norm_relu": (6, 1.05),
+    # PyTorch saves the mask of the relu, which the floor leaves out.
+    "batch_norm_relu": (6, 1.2),
     "rms_norm_int8": (1, 1.01),
     "rms_norm_fp8": (1, 1.01),
     "image_normalise": (1, 1.01),

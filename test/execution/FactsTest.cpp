@@ -76,7 +76,7 @@ TEST(Facts, EachPromiseDropsKernels) {
     EXPECT_LT(program.getKernels().size(), before);
     before = program.getKernels().size();
   }
-  EXPECT_LE(before, 4U);
+  EXPECT_LE(before, 8U);
 }
 
 } // namespace

@@ -44,6 +44,14 @@ TEST(Sample, KeepsEqualTokensTogether) {
   EXPECT_EQ(report[0], (Numbers{2, 3}));
 }
 
+TEST(Sample, TellsApartLogitsWhoseWeightsRoundToOne) {
+  Report report = check(sampleRows("?x?x", F32),
+                        {filled({2, 3}, F32, {1e-30, 3e-30, 2e-30}),
+                         filled({2}, F32, {0.1, 0.9}), filled({1}, I32, {0}),
+                         filled({1}, F32, {0})});
+  EXPECT_EQ(report[0], (Numbers{1, 1}));
+}
+
 TEST(Sample, ABadRowIsADataError) {
   Program program = sampleRows("?x?x", F32);
   for (double bad : {double(NAN), inf})

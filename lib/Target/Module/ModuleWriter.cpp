@@ -152,8 +152,16 @@ static LogicalResult writeFunction(func::FuncOp function,
 // Plans
 //===----------------------------------------------------------------------===//
 
-/// Any more launches in one block might run out of registers.
-constexpr size_t maxBlockSteps = 64;
+/// How many of `steps` one block can have, without running out of registers.
+static size_t countFitting(ArrayRef<Operation *> steps) {
+  constexpr size_t mostSteps = 64, mostOperands = 640;
+  size_t count = 0, operands = 0;
+  for (Operation *step : steps.take_front(mostSteps)) {
+    operands += step->getNumOperands();
+    count += count == 0 || operands <= mostOperands;
+  }
+  return count;
+}
 
 namespace {
 /// Writes the images, kernels and plans of one architecture.
@@ -301,14 +309,14 @@ std::unique_ptr<format::BlockT> TargetWriter::writeBlock(Block &block) {
       llvm::make_pointer_range(block),
       llvm::IsaPred<gpu::LaunchFuncOp, plan::ChooseOp, plan::RepeatOp,
                     plan::IfOp, plan::WhileOp>);
-  if (steps.size() <= maxBlockSteps) {
+  if (countFitting(steps) == steps.size()) {
     writeSteps(steps, *table);
     return table;
   }
   // Each part is a choice of one variant, whose registers the next part reuses.
   for (ArrayRef<Operation *> rest = steps; !rest.empty();) {
     ProgramWriter::Scope partScope(*program);
-    ArrayRef<Operation *> part = rest.take_front(maxBlockSteps);
+    ArrayRef<Operation *> part = rest.take_front(countFitting(rest));
     rest = rest.drop_front(part.size());
     format::ChoiceT choice;
     format::VariantT &only = append(choice.variants);

@@ -45,10 +45,19 @@ ProgramWriter::ProgramWriter(func::FuncOp function)
   for (auto constant : function.getOps<arith::ConstantOp>())
     if (canEvaluate(constant))
       constants.push_back(getBits(constant));
-  for (int64_t width : narrowWidths)
-    constants.push_back(64 - width);
-  llvm::sort(constants);
-  constants.erase(llvm::unique(constants), constants.end());
+  auto finishPool = [&] {
+    for (int64_t width : narrowWidths)
+      constants.push_back(64 - width);
+    llvm::sort(constants);
+    constants.erase(llvm::unique(constants), constants.end());
+  };
+  finishPool();
+  // Each takes a register for good, so very many are put together from bytes.
+  if (constants.size() > format::kMaxRegisters / 4) {
+    constants = {signBit};
+    llvm::append_range(constants, llvm::seq<int64_t>(256));
+    finishPool();
+  }
   next = highWater = constants.size();
   function.walk([&](plan::PlaceOp place) {
     places[place.getBuffer()] = place.getOffset();
@@ -66,7 +75,15 @@ void ProgramWriter::forgetAllBut(size_t count) {
 }
 
 Register ProgramWriter::getConstant(int64_t bits) {
-  return llvm::lower_bound(constants, bits) - constants.begin();
+  if (auto found = llvm::lower_bound(constants, bits);
+      found != constants.end() && *found == bits)
+    return found - constants.begin();
+  Register high =
+      getConstant(static_cast<int64_t>(static_cast<uint64_t>(bits) >> 8));
+  Register shifted = emit(Opcode::ShiftLeft, high, getConstant(8));
+  return (bits & 0xff) == 0
+             ? shifted
+             : emit(Opcode::Or, shifted, getConstant(bits & 0xff));
 }
 
 Register ProgramWriter::reserve(Value value) {

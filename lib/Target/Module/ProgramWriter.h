@@ -26,7 +26,7 @@ public:
   /// Gives `value` a register, which the runtime sets.
   Register reserve(mlir::Value value);
 
-  /// The register of 0, 1, or a constant of the function.
+  /// Any but 0 and 1 may take instructions, and so needs a `compute` around it.
   Register getConstant(int64_t bits);
 
   size_t countKnown() const { return known.size(); }

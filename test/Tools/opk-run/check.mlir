@@ -3,6 +3,7 @@
 // CHECK:      launch 0: {{.+}}
 // CHECK-NEXT:   layer_norm
 // CHECK-NEXT:   grid {{[0-9]+}} x {{[0-9]+}}, block {{[0-9]+}} x {{[0-9]+}}, cluster 1
+// CHECK-NEXT:   moves 24768 bytes
 // CHECK-NEXT: workspace: 0 bytes
 // CHECK-NEXT: result 0: 64x96xf16 = [{{.+}}, ...]
 // CHECK-NEXT: check passed: 6144 elements within bounds, and each of 2 ops alone

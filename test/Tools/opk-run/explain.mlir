@@ -10,11 +10,10 @@ func.func @map(%x: tensor<?x?xf32>) -> tensor<?x?xf32> {
 
 // RUN: opk-run %s --entry=crossed --input 64x96xf32 --explain --check | FileCheck %s --check-prefix=CROSSED
 // CROSSED: launch 0:
-// CROSSED: moves 25088 bytes
-// CROSSED-COUNT-2: temporary 64xf32, for softmax: the two reduce different dimensions
+// CROSSED: moves 49152 bytes
+// CROSSED-NEXT: temporary 64x96xf32, for softmax: the two reduce different dimensions
 // CROSSED-NEXT: launch 1:
-// CROSSED: moves 49664 bytes
-// CROSSED-NEXT: workspace:
+// CROSSED: workspace: 2{{[0-9]+}} bytes
 !x = tensor<64x96xf32>
 func.func @crossed(%x: !x) -> !x {
   %rows = opk.softmax %x {axis = 1} : (!x) -> !x

@@ -141,18 +141,40 @@ func.func @returned_producer_is_stored_and_not_read(%x: !m, %residual: !m) -> (!
   return %sum, %norm : !m, !m
 }
 
-// The sum down the columns needs the norm, so the pair meets ahead of it.
+// The maximum down the columns needs the norm, so the pair meets ahead of it.
 // CHECK-LABEL: func @consumer_moves_up_to_its_producer
 // CHECK-COUNT-3: plan.buffer
 // CHECK:         kernel.run "rms_norm+negf"
 // CHECK:           kernel.load
-// CHECK:         kernel.run "reduce_sum"
+// CHECK:         kernel.run "reduce_max"
 // CHECK:           kernel.load
 func.func @consumer_moves_up_to_its_producer(%x: !m) -> (tensor<8xf32>, !m) {
   %norm = opk.rms_norm %x : (!m) -> !m
-  %sums = opk.reduce_sum %norm {axes = [0]} : (!m) -> tensor<8xf32>
+  %largest = opk.reduce_max %norm {axes = [0]} : (!m) -> tensor<8xf32>
   %y = arith.negf %norm : !m
-  return %sums, %y : tensor<8xf32>, !m
+  return %largest, %y : tensor<8xf32>, !m
+}
+
+// CHECK-LABEL: func @sums_go_down_the_columns_of_held_rows
+// CHECK-COUNT-2: plan.buffer
+// CHECK:         kernel.run "rms_norm+reduce_sum"
+// CHECK:           kernel.load
+// CHECK:           kernel.column_sum
+func.func @sums_go_down_the_columns_of_held_rows(%x: !m) -> (tensor<8xf32>, !m) {
+  %norm = opk.rms_norm %x : (!m) -> !m
+  %sums = opk.reduce_sum %norm {axes = [0]} : (!m) -> tensor<8xf32>
+  return %sums, %norm : tensor<8xf32>, !m
+}
+
+// The slice computes the norm again, from x and the row's sum.
+// CHECK-LABEL: func @row_is_read_at_other_columns
+// CHECK:         plan.buffer
+// CHECK:         kernel.run "rms_norm+slice"
+// CHECK-COUNT-2:   kernel.load
+func.func @row_is_read_at_other_columns(%x: !m) -> !m {
+  %norm = opk.rms_norm %x : (!m) -> !m
+  %y = opk.slice %norm {axes = [1], starts = [7], ends = [-9], steps = [-1]} : (!m) -> !m
+  return %y : !m
 }
 
 //===----------------------------------------------------------------------===//
@@ -214,8 +236,8 @@ func.func @reshape_that_merges(%x: tensor<?x8xf32>) -> tensor<?xf32> {
 // CHECK:           plan.variant {
 // CHECK-NEXT:        kernel.run "rms_norm"
 // CHECK:               kernel.load
-// CHECK:             kernel.run "add"
-// CHECK-COUNT-2:       kernel.load
+// CHECK:             kernel.run "rms_norm+add"
+// CHECK-COUNT-3:       kernel.load
 func.func @join_unless_broadcast(%x: tensor<?x8xf32>, %y: tensor<?x8xf32>) -> tensor<?x8xf32> {
   %norm = opk.rms_norm %x : (tensor<?x8xf32>) -> tensor<?x8xf32>
   %z = opk.add %norm, %y : (tensor<?x8xf32>, tensor<?x8xf32>) -> tensor<?x8xf32>

@@ -21,12 +21,6 @@ static StringRef getLabel(Operation *kernel) {
              : kernel->getAttrOfType<StringAttr>(labelName).strref();
 }
 
-static bool mayBeBroadcast(LoadOp load) {
-  return llvm::any_of(load.getIndices(), [](Value index) {
-    return index.getDefiningOp<BroadcastIndexOp>();
-  });
-}
-
 static StringRef explainRows(StoreOp source, LoadOp load) {
   RunOp producer = getKernel(source), consumer = getKernel(load);
   auto isSpecial = hasCollectivesBut<ReduceOp, ColumnSumOp, GroupReduceOp>;

@@ -88,6 +88,12 @@ static bool coversBuffer(MemoryAccess access, Assumptions &needed) {
   return !access.getCondition();
 }
 
+bool mlir::opk::mayBeBroadcast(LoadOp load) {
+  return llvm::any_of(load.getIndices(), [](Value index) {
+    return index.getDefiningOp<BroadcastIndexOp>();
+  });
+}
+
 bool mlir::opk::canReindex(StoreOp source, LoadOp load) {
   return isOneToOne(source) && Views(source, load).convertsCheaply();
 }

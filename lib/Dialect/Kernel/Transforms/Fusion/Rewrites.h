@@ -39,6 +39,9 @@ enum class Nesting : uint8_t { ColumnSums, Groups };
 std::optional<Nesting> findNesting(kernel::RunOp guest, kernel::RunOp host);
 void nest(kernel::RunOp guest, Nesting nesting);
 
+/// Whether `load` has a dynamic extent that may turn out to be 1.
+bool mayBeBroadcast(kernel::LoadOp load);
+
 /// Whether the index of `load` cheaply tells at which point `source` writes.
 bool canReindex(kernel::StoreOp source, kernel::LoadOp load);
 /// Whether `source` is an elementwise kernel's, whose formula can be evaluated

@@ -1,16 +1,5 @@
-// RUN: opk-opt %s --split-input-file --verify-diagnostics --opk-apply-layouts --opk-resolve-shapes \
-// RUN:   --canonicalize --cse | FileCheck %s
-
-// CHECK-LABEL: func @layouts(
-// CHECK-SAME:    tensor<2x4x3xf32> {plan.alignment = 16 : i64, plan.layout = array<i64: 0, 2, 1>}
-// CHECK-SAME:    -> tensor<2x3x4xf32> {
-// CHECK-NEXT:    opk.transpose %arg0 {perm = [0, 2, 1]}
-func.func @layouts(%x: tensor<2x3x4xf32> {opk.layout = [0, 2, 1], opk.alignment = 16})
-    -> (tensor<2x3x4xf32> {opk.layout = [0, 1, 2]}) {
-  return %x : tensor<2x3x4xf32>
-}
-
-// -----
+// RUN: opk-opt %s --split-input-file --verify-diagnostics --opk-resolve-shapes --canonicalize --cse \
+// RUN:   | FileCheck %s
 
 // Extents that cannot be 1 do not broadcast, so they must be equal.
 // CHECK-LABEL: func @no_broadcast(
