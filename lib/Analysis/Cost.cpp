@@ -86,6 +86,16 @@ std::optional<unsigned> getTransposedDimension(RunOp run) {
   return std::nullopt;
 }
 
+/// A reduction down columns has several rows in flight, and for each of them a
+/// predicate for each conditional load, such as a window has.
+static bool crowdsColumns(RunOp producer, RunOp consumer) {
+  constexpr int64_t mostConditions = 8;
+  return !isElementwise(consumer) && !reducesInnermost(consumer) &&
+         llvm::count_if(producer.getOps<LoadOp>(), [](LoadOp load) {
+           return load.getCondition();
+         }) > mostConditions;
+}
+
 bool isWorthFusing(RunOp producer, RunOp consumer) {
   // A transpose needs a schedule of its own, which a reduction cannot share.
   if ((getTransposedDimension(producer) && !isElementwise(consumer)) ||
@@ -102,7 +112,8 @@ bool isWorthFusing(RunOp producer, RunOp consumer) {
         streams.insert(plan::getRoot(access.getBuffer()));
     }
   }
-  return ops <= maxKernelOps && buffers.size() <= maxKernelBuffers &&
+  return !crowdsColumns(producer, consumer) && ops <= maxKernelOps &&
+         buffers.size() <= maxKernelBuffers &&
          streams.size() <= maxKernelStreams;
 }
 
@@ -182,6 +193,7 @@ bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
     stored += estimateBytes(source, uses);
     recomputed += estimateReads(formula, uses, buffers) + work * uses;
     if ((getTransposedDimension(producer) && !isElementwise(reader)) ||
+        crowdsColumns(producer, reader) ||
         buffers.size() + llvm::range_size(reader.getOps<StoreOp>()) >
             maxKernelBuffers ||
         reader.getBody()->getOperations().size() + count * formula.size() >

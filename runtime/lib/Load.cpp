@@ -55,7 +55,8 @@ static opk_status readPayload(Read read, Array<uint8_t> &payload) {
                 "the module is damaged: it goes on past the %zu bytes that its "
                 "header declares",
                 sizeof(header) + size);
-  if (format::checksum(payload.begin(), size) != header.payloadChecksum)
+  if (format::checksum(payload.begin(), size, header.version) !=
+      header.payloadChecksum)
     return fail(OPK_INVALID_MODULE,
                 "the module is damaged: its checksum does not match");
   return OPK_OK;

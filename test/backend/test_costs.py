@@ -58,10 +58,9 @@ def test_declines_sums_of_rows_and_of_columns(claim):
     assert (report.regions, dict(report.left)) == (0, {("aten.sum", PASSES): 2})
 
 
-@pytest.mark.parametrize("axis, regions", [(0, 1), (1, 0), (-1, 0)])
-def test_declines_to_join_parts_of_rows(claim, axis, regions):
-    report = claim(lambda x, y: torch.cat((-x, y), axis).exp(), ROWS, ROWS)
-    assert report.regions == regions
+@pytest.mark.parametrize("axis", [0, 1])
+def test_takes_a_join_along_any_axis(claim, axis):
+    assert claim(lambda x, y: torch.cat((-x, y), axis).exp(), ROWS, ROWS).regions == 1
 
 
 def test_takes_windows_that_slide_along_rows(claim):

@@ -59,7 +59,7 @@ def test_a_layer_moves_little_more_than_its_floor(name, compile, programs):
     if leaves := [x for x in arguments if x.requires_grad]:
         torch.autograd.grad(results, leaves, [*map(torch.empty_like, results)])
 
-    launches = [n for each in costs._count_launched_bytes(programs) for n in each]
+    launches = [n for each in costs.count_launched_bytes(programs) for n in each]
     most_launches, most_bytes = LIMITS[name]
     assert 1 <= len(launches) <= most_launches
     assert 0.95 <= sum(launches) / workload.floor <= most_bytes

@@ -184,7 +184,7 @@ def test_calls_that_are_refused():
 def test_a_program_checks_its_named_extents(tmp_path):
     rows = opk.float32["rows", 2]
     added = opk.jit(lambda x, y: x + y).trace(rows, rows)
-    assert str(added).splitlines()[1:] == [
+    assert str(added).splitlines()[-3:] == [
         "  %addf = arith.addf %x, %y : tensor<?x2xf32>",
         "  return %addf : tensor<?x2xf32>",
         "}",

@@ -129,8 +129,8 @@ TEST_F(LoadTest, RefusesEveryCutAndEveryChangedByte) {
 
 TEST_F(LoadTest, RefusesANewerFormatByName) {
   Bytes file = serialize(sampleModule());
-  file[offsetof(Header, version)] = 2;
-  EXPECT_TRUE(fails(load(file), OPK_UNSUPPORTED, "format version 2"));
+  file[offsetof(Header, version)] = 3;
+  EXPECT_TRUE(fails(load(file), OPK_UNSUPPORTED, "format version 3"));
   EXPECT_TRUE(
       rejectsInPlan("opcode 999", {Opcode{999}, 0, 0, 0, 0}, OPK_UNSUPPORTED));
   EXPECT_TRUE(rejects(
@@ -181,6 +181,12 @@ TEST_F(LoadTest, RefusesMalformedSignatures) {
   }));
   EXPECT_TRUE(rejects("host scalar", [](ModuleT &m) {
     functionOf(m).arguments[2]->element = ElementType::F32;
+  }));
+  EXPECT_TRUE(rejects("a layout does not list", [](ModuleT &m) {
+    functionOf(m).arguments[0]->layout = {9};
+  }));
+  EXPECT_TRUE(rejects("not a power of two", [](ModuleT &m) {
+    functionOf(m).results[0]->alignment = 24;
   }));
   EXPECT_TRUE(rejects("one extent for each", [](ModuleT &m) {
     functionOf(m).results[0]->extents.clear();

@@ -59,10 +59,12 @@ static_assert(sizeof(Header) == 24);
 static_assert(std::endian::native == std::endian::little);
 
 /// 64-bit FNV-1a. Each step permutes the state, so a change to any one byte
-/// always changes the sum.
-inline uint64_t checksum(const void *data, size_t size) {
+/// always changes the sum. The format's version is added to the first state, so
+/// a change to that does too.
+inline uint64_t checksum(const void *data, size_t size,
+                         uint32_t version = kFirstVersion) {
   const auto *bytes = static_cast<const uint8_t *>(data);
-  uint64_t sum = 0xcbf29ce484222325;
+  uint64_t sum = 0xcbf29ce484222325 + (version - kFirstVersion);
   for (size_t i = 0; i < size; ++i)
     sum = (sum ^ bytes[i]) * 0x100000001b3;
   return sum;
@@ -71,7 +73,7 @@ inline uint64_t checksum(const void *data, size_t size) {
 /// The header to write before `payload`.
 inline Header makeHeader(const void *payload, size_t size,
                          uint32_t version = kFirstVersion) {
-  return {kMagic, version, size, checksum(payload, size)};
+  return {kMagic, version, size, checksum(payload, size, version)};
 }
 
 } // namespace opk::format

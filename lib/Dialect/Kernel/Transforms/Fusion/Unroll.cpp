@@ -89,11 +89,12 @@ static bool readsWindows(RunOp run) {
   auto isReduced = [&](BlockArgument coordinate) {
     return run.isReduced(coordinate.getArgNumber());
   };
+  DenseSet<Operation *> byRow = getDependents(llvm::to_vector_of<Value>(
+      llvm::make_filter_range(run.getCoordinates(), std::not_fn(isReduced))));
   for (LoadOp load : run.getOps<LoadOp>())
     for (Value index : load.getIndices())
-      if (auto coordinates = getCoordinatesIn(index);
-          llvm::any_of(coordinates, isReduced) &&
-          !llvm::all_of(coordinates, isReduced))
+      if (llvm::any_of(getCoordinatesIn(index), isReduced) &&
+          byRow.contains(index.getDefiningOp()))
         return true;
   return false;
 }

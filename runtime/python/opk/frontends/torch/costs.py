@@ -35,6 +35,9 @@ _INDUCTOR_FACTOR = 1.1
 _SORT_BYTES, _INDEX_BYTES = 8_000_000, 150
 # How much longer than opk PyTorch takes to sort, select or sample, at the least.
 _ORDERING_FACTOR = 2
+# Inductor's gradient of a max pool is bound by its arithmetic on indices. That adds
+# the time of at least so many passes over its result.
+_POOL_GRADIENT_PASSES = 4
 
 _LOOKUPS = (
     aten.embedding.default,
@@ -166,6 +169,14 @@ def _estimate_rereads(body: Graph, reductions: Collection[Node]) -> int:
     )
 
 
+def _estimate_pool_gradients(body: Graph) -> int:
+    return _POOL_GRADIENT_PASSES * sum(
+        nodes.count_bytes(node)
+        for node in body.nodes
+        if re.search(r"max_pool\dd.*_backward", nodes.name(node))
+    )
+
+
 def _estimate_inductor(region: Region) -> float:
     """Gives the bytes that Inductor would move, with each launch counted as bytes too.
 
@@ -189,7 +200,7 @@ def _estimate_inductor(region: Region) -> float:
     launches += sum(node.target is aten.cumsum.default for node in body.nodes)
     moved = _count_least_bytes(region) + again + sum(map(_estimate_atomics, body.nodes))
     moved += _ORDERING_FACTOR * _estimate_orderings(region)
-    moved += _estimate_rereads(body, sizes)
+    moved += _estimate_rereads(body, sizes) + _estimate_pool_gradients(body)
     return _INDUCTOR_FACTOR * moved + launches * _LAUNCH_BYTES
 
 
@@ -223,7 +234,7 @@ def _merge_batches(kernels: Sequence[dict[str, Any]]) -> list[int]:
     return list(launches.values())
 
 
-def _count_launched_bytes(programs: Sequence[str]) -> list[list[int]]:
+def count_launched_bytes(programs: Sequence[str]) -> list[list[int]]:
     """Gives the bytes of each launch of each program."""
     module = "".join(
         text.replace("@region", f"@region{i}", 1) for i, text in enumerate(programs)
@@ -256,7 +267,7 @@ class Judge:
         }
         texts = {key: ir.to_mlir(f, locations="none") for key, (_, f) in new.items()}
         programs = list(dict.fromkeys(texts.values()))
-        counts = dict(zip(programs, _count_launched_bytes(programs), strict=True))
+        counts = dict(zip(programs, count_launched_bytes(programs), strict=True))
         for key, (region, function) in new.items():
             indices = _count_sorted_indices(function)
             self._estimates[key] = _estimate_opk(region, counts[texts[key]], indices)

@@ -1,4 +1,4 @@
-"""All that the backend needs of Inductor's private interfaces."""
+"""What the backend needs of Inductor's private interfaces, but for `reuse`."""
 
 import operator
 import sys
@@ -23,7 +23,7 @@ from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
 from opk._report import Report
 from opk.ir import Bounds, to_mlir
 
-from . import hiding, loading, nodes
+from . import hiding, loading, nodes, reuse
 from .calls import plan_call
 from .layouts import Expr, Layout, to_exprs
 from .options import Options
@@ -302,7 +302,8 @@ class _Result(ir.InputsKernel):  # type: ignore[misc]
         return self.call
 
     def should_allocate(self) -> bool:
-        return True
+        """The call allocates one that might take over an operand's buffer."""
+        return not (self.call.offer and self is self.call.defined[self.call.offer[0]])
 
 
 class _Call(ir.ExternKernel):  # type: ignore[misc]
@@ -316,6 +317,8 @@ class _Call(ir.ExternKernel):  # type: ignore[misc]
         self.host_inputs: set[int] = set()
         self.defined: list[Any] = []
         self.out: list[Any] = []
+        self.offer: tuple[int, int] | None = None
+        """A result and an input that may share a buffer."""
         V.graph.register_operation(self)
 
     def get_outputs(self) -> list[Any]:
@@ -323,6 +326,13 @@ class _Call(ir.ExternKernel):  # type: ignore[misc]
 
     def codegen(self, wrapper: Any) -> None:
         arguments = [x.codegen_reference() for x in self.inputs]
+        if self.offer:
+            number, given_up = self.offer
+            result = self.defined[number]
+            if reuse.try_to_overwrite(wrapper, self, self.inputs[given_up], result):
+                arguments[given_up] = self.out[number].codegen_reference()
+            else:
+                wrapper.codegen_allocation(result)
         for number in self.host_inputs:
             arguments[number] = f"{arguments[number]}.item()"
         arguments += map(wrapper.codegen_python_sizevar, self.constant_args)
@@ -362,7 +372,7 @@ def _find_alignment(x: Any) -> int:
     if not isinstance(buffer, ir.Buffer) or type(buffer.layout) is not ir.FixedLayout:
         return 0
     # Only on a GPU does Inductor copy an input that is not aligned as it first was.
-    is_own = isinstance(buffer, ir.ComputedBuffer) or buffer.should_allocate()
+    is_own = isinstance(buffer, ir.ComputedBuffer | _Result) or buffer.should_allocate()
     is_known = buffer.layout.offset == 0 and (is_own or x.get_device().type == "cuda")
     return GPU_ALIGN_BYTES if is_known and not ir.is_unaligned(x) else 0
 
@@ -400,6 +410,7 @@ def make_call(graph: Graph, region: Region, inputs: Sequence[Node]) -> Node:
             if pick.args[1] not in planned.reordered:
                 _keep_eager_order(pick)
         device = region.result_values[0].device
+        offer = reuse.offer(region, planned, given)
         text = to_mlir(planned.program.function, locations="data_errors")
         views = list(map(_view, given, planned.inputs))
         function = _Header.get().add_function(text, device)
@@ -407,7 +418,7 @@ def make_call(graph: Graph, region: Region, inputs: Sequence[Node]) -> Node:
             # This computes, before the call, what Inductor would fuse into later ops.
             V.graph.mark_buffer_mutated(given[written].get_name())
         call = _Call(function, device, views, planned.program.scalars)
-        call.host_inputs = region.host_inputs
+        call.host_inputs, call.offer = region.host_inputs, offer
         results = []
         for number, x in enumerate(region.result_values):
             if (target := region.overwritten.get(number)) is not None:
