@@ -19,6 +19,8 @@ using namespace kernel;
 constexpr size_t maxKernelOps = 600;
 constexpr size_t maxKernelBuffers = 32, maxKernelStreams = 16;
 constexpr size_t maxColumnSums = 4;
+/// Work on a part of a row may leave all but one in this many threads idle.
+constexpr int64_t mostIdle = 4;
 /// A formula of this many ops costs less than writing its value and reading it
 /// back.
 constexpr size_t cheapOps = 12;
@@ -182,9 +184,11 @@ bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
   for (auto [op, count] : copies) {
     auto reader = cast<RunOp>(op);
     Buffers buffers = getBuffersRead(reader);
-    // A reader with the same domain may then join the producer, and its reads.
+    // A reader with the same domain, or a good part of it, may then join the
+    // producer, and its reads.
     if (copies.size() == 1 && !isElementwise(producer) &&
-        isElementwise(reader) && estimatePoints(reader) == points &&
+        isElementwise(reader) && estimatePoints(reader) <= points &&
+        estimatePoints(reader) * mostIdle >= points &&
         llvm::all_of(loads, spansDomain)) {
       buffers.insert_range(getBuffersRead(producer));
       stored += launchBytes;
@@ -244,7 +248,6 @@ bool isWorthTwoSteps(RunOp run) {
 }
 
 bool isWorthMasking(Value part, Value row) {
-  constexpr int64_t mostIdle = 4;
   std::optional<int64_t> some = getConstantIntValue(part),
                          all = getConstantIntValue(row);
   return some && all && *some < *all && *some * mostIdle >= *all;

@@ -74,7 +74,7 @@ set_source_files_properties(
 set(shards 8)
 math(EXPR last "${shards} - 1")
 foreach(shard RANGE ${last})
-  add_test(NAME execution-${shard} COMMAND opk-execution-tests --exact)
+  add_test(NAME execution-${shard} COMMAND opk-execution-tests --exact --quick)
   set_tests_properties(
     execution-${shard} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}")

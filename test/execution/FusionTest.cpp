@@ -208,10 +208,10 @@ TEST(Fusion, DeclinesToRepeatACostlyProducer) {
   auto countLaunches = [](const std::string &producer) {
     return check(Program(R"(
       !r = tensor<512xf32>
-      func.func @f(%a: !r) -> tensor<400x512xf32> {)" +
+      func.func @f(%a: !r) -> tensor<1200x512xf32> {)" +
                          producer + R"(
-        %y = opk.tile %made {repeats = [400, 1]} : (!r) -> tensor<400x512xf32>
-        return %y : tensor<400x512xf32>
+        %y = opk.tile %made {repeats = [1200, 1]} : (!r) -> tensor<1200x512xf32>
+        return %y : tensor<1200x512xf32>
       })"),
                  {random({512}, F32)})
         .launches.size();

@@ -95,16 +95,16 @@ TEST(Joins, AScaleForEachGroupOfANormalisedRow) {
 
 TEST(Joins, TheHalvesOfANormalisedRow) {
   Program program(R"(
-    !x = tensor<?x256xf32>
-    !h = tensor<?x128xf32>
+    !x = tensor<?x32xf32>
+    !h = tensor<?x16xf32>
     func.func @f(%x: !x) -> !h {
       %p = opk.softmax %x : (!x) -> !x
-      %low = opk.slice %p {axes = [1], starts = [0], ends = [128]} : (!x) -> !h
-      %high = opk.slice %p {axes = [1], starts = [128], ends = [256]} : (!x) -> !h
+      %low = opk.slice %p {axes = [1], starts = [0], ends = [16]} : (!x) -> !h
+      %high = opk.slice %p {axes = [1], starts = [16], ends = [32]} : (!x) -> !h
       %y = arith.subf %high, %low : !h
       return %y : !h
     })");
-  expectLaunches(program, {random({19, 256}, F32)}, 1);
+  expectLaunches(program, {random({19, 32}, F32)}, 1);
 }
 
 TEST(Joins, ARotationInPlace) {

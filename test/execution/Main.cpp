@@ -14,8 +14,9 @@ Besides GoogleTest's own flags:
                           emulator.
   --exact                 Put no guard bytes after a buffer, so that the emulator
                           or a memory checker sees a read past its end.
-  --sanitizer             Run only the schedule tests, each kernel on the smallest
-                          shape that chooses it. Implies --exact.
+  --quick                 Run each kernel on the smallest shape that chooses it,
+                          and not on both sides of each threshold too.
+  --sanitizer             Run only the schedule tests. Implies --exact and --quick.
 )";
 
 class Listener : public testing::EmptyTestEventListener {
@@ -29,18 +30,23 @@ std::optional<Flags> parseFlags(llvm::ArrayRef<char *> arguments) {
   const char *inherited = std::getenv("OPK_TEST_DEVICE");
   llvm::StringRef device = inherited ? inherited : "emulator";
   Flags flags;
+  bool onlySchedules = false;
   for (llvm::StringRef argument : arguments) {
     if (argument.consume_front("--device="))
       device = argument;
     else if (argument == "--exact")
       flags.exactAllocations = true;
+    else if (argument == "--quick")
+      flags.smallestShapes = true;
     else if (argument == "--sanitizer")
-      flags.exactAllocations = flags.smallestShapes = true;
+      flags.exactAllocations = flags.smallestShapes = onlySchedules = true;
     else
       return std::nullopt;
   }
   if (device != "emulator" && device != "cuda")
     return std::nullopt;
+  if (onlySchedules && GTEST_FLAG_GET(filter) == "*")
+    GTEST_FLAG_SET(filter, "*Schedules.*");
   flags.useCuda = device == "cuda";
   return flags;
 }
@@ -56,8 +62,7 @@ int main(int argc, char **argv) {
     std::cerr << usage;
     return 2;
   }
-  if (flags->smallestShapes && GTEST_FLAG_GET(filter) == "*")
-    GTEST_FLAG_SET(filter, "*Schedules.*");
+
   if (llvm::Error error = openDevice(*flags)) {
     std::cerr << "error: " << toString(std::move(error)) << "\n";
     return 1;

@@ -236,8 +236,8 @@ func.func @reshape_that_merges(%x: tensor<?x8xf32>) -> tensor<?xf32> {
 // CHECK:           plan.variant {
 // CHECK-NEXT:        kernel.run "rms_norm"
 // CHECK:               kernel.load
-// CHECK:             kernel.run "rms_norm+add"
-// CHECK-COUNT-3:       kernel.load
+// CHECK:             kernel.run "add"
+// CHECK-COUNT-2:       kernel.load
 func.func @join_unless_broadcast(%x: tensor<?x8xf32>, %y: tensor<?x8xf32>) -> tensor<?x8xf32> {
   %norm = opk.rms_norm %x : (tensor<?x8xf32>) -> tensor<?x8xf32>
   %z = opk.add %norm, %y : (tensor<?x8xf32>, tensor<?x8xf32>) -> tensor<?x8xf32>

@@ -60,10 +60,9 @@ static bool recompute(StoreOp store) {
       !isOneToOne(store) || !llvm::all_of(readers, isPlainLoad))
     return false;
   auto loads = llvm::map_to_vector(readers, llvm::CastTo<LoadOp>);
-  // The checks would stay behind in a launch of their own. Once the extents are
-  // assumed equal, inlining takes them along.
-  if (isElementwise(producer) && has<ReportOp>(producer) &&
-      llvm::any_of(loads, mayBeBroadcast))
+  // Once the extents are assumed equal, such a reader may join the producer,
+  // which is better.
+  if (llvm::any_of(loads, mayBeBroadcast))
     return false;
   // A later reader may split what an earlier one has matched.
   for (LoadOp load : llvm::concat<LoadOp>(loads, loads))
