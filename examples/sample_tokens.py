@@ -28,9 +28,10 @@ def next_tokens(
 
 
 if __name__ == "__main__":
-    logits = np.tile(np.log(np.float16([0.1, 0.4, 0.2, 0.3])), (4, 1))
-    temperature = np.float32([0, 1, 1, 2])
-    top_k, top_p = np.int32([0, 2, 0, 0]), np.float32([1, 1, 0.8, 1])
-    state = np.int64([42, 0])
+    logits = np.tile(np.log([0.1, 0.4, 0.2, 0.3]), (4, 1)).astype(np.float16)
+    temperature = np.array([0, 1, 1, 2], np.float32)
+    top_k = np.array([0, 2, 0, 0], np.int32)
+    top_p = np.array([1, 1, 0.8, 1], np.float32)
+    state = np.array([42, 0], np.int64)
     for _ in range(5):
         print(next_tokens(logits, temperature, top_k, top_p, state))

@@ -68,11 +68,11 @@ TEST(SortSchedules, Dynamic) {
 }
 
 TEST(SortSchedules, Static) {
-  for (auto [shape, axis] : {std::pair<Shape, int>{{40, 3}, 1},
-                             {{3, 33, 5}, 1},
-                             {{5000, 2}, 0},
-                             {{130, 1024}, 1},
-                             {{140000}, 0}})
+  for (const auto &[shape, axis] : {std::pair<Shape, int>{{40, 3}, 1},
+                                    {{3, 33, 5}, 1},
+                                    {{5000, 2}, 0},
+                                    {{130, 1024}, 1},
+                                    {{140000}, 0}})
     check(Program(sortText(formatExtents(shape), axis, false), F16),
           {makeOrders(shape, F16, axis)}, misaligned);
 }

@@ -47,7 +47,7 @@ def test_a_trace_names_its_extents():
     rows = opk.float32["rows", 8]
     program = add.trace(rows, rows)
     assert str(program).count('opk.dims = ["rows", ""]') == 2
-    with pytest.raises(opk.ArgumentError, match='"rows" is 2 .* but 1 '):
+    with pytest.raises(opk.ArgumentError, match=r'"rows" is 2 .* but 1 '):
         program.compile().add(np.zeros((2, 8), "f"), np.zeros((1, 8), "f"))
 
 

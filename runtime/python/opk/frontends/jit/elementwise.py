@@ -3,7 +3,7 @@
 import operator
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Protocol, cast
 
 from opk import ir, library
 from opk.ir import DType, Extent, Size, Tensor, extents, glue
@@ -120,6 +120,14 @@ def _converted(operands: Sequence[Any], dtype: DType) -> list[Any]:
     return [library.astype(x, dtype) if isinstance(x, Tensor) else x for x in values]
 
 
+class Combiner(Protocol):
+    """A function of two arrays that also scatters. `scattering` sets `at`."""
+
+    at: Callable[..., None]
+
+    def __call__(self, x: Any, y: Any, /) -> Any: ...
+
+
 def _promoting(name: str, *, floats: bool = False) -> Function:
     """With `floats`, integers become float32."""
     function = getattr(library, name)
@@ -166,7 +174,7 @@ def positive(x: Any, /) -> Any:
 
 
 abs = _promoting("abs")
-add = _promoting("add")
+add = cast(Combiner, _promoting("add"))
 bitwise_and = _promoting("bitwise_and")
 bitwise_invert = _promoting("bitwise_invert")
 bitwise_left_shift = _promoting("bitwise_left_shift")
@@ -191,9 +199,9 @@ logical_and = _promoting("logical_and")
 logical_not = _promoting("logical_not")
 logical_or = _promoting("logical_or")
 logical_xor = _promoting("logical_xor")
-maximum = _promoting("maximum")
-minimum = _promoting("minimum")
-multiply = _promoting("multiply")
+maximum = cast(Combiner, _promoting("maximum"))
+minimum = cast(Combiner, _promoting("minimum"))
+multiply = cast(Combiner, _promoting("multiply"))
 negative = _promoting("negative")
 not_equal = _promoting("not_equal")
 pow = _promoting("pow")

@@ -61,7 +61,7 @@ def _at(combine: library.Combine, name: str) -> Callable[..., None]:
     return traced(at, f"{name}.at")
 
 
-vars(elementwise.add)["at"] = _at("add", "add")
-vars(elementwise.multiply)["at"] = _at("mul", "multiply")
-vars(elementwise.minimum)["at"] = _at("min", "minimum")
-vars(elementwise.maximum)["at"] = _at("max", "maximum")
+elementwise.add.at = _at("add", "add")
+elementwise.multiply.at = _at("mul", "multiply")
+elementwise.minimum.at = _at("min", "minimum")
+elementwise.maximum.at = _at("max", "maximum")
