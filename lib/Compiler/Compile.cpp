@@ -37,9 +37,9 @@ static OwningOpRef<ModuleOp> lower(ModuleOp program,
   if (options.onStage)
     pm.addInstrumentation(
         std::make_unique<StageReporter>(options, architecture));
-  mlir::opk::buildCubinPipeline(pm, {"sm_" + std::to_string(architecture),
-                                     options.schedule, oneModule,
-                                     options.pdlTrigger, options.explain});
+  mlir::opk::buildCubinPipeline(
+      pm, {"sm_" + std::to_string(architecture), options.schedule, oneModule,
+           options.pdlTrigger, options.explain, options.bitcodeOnly});
   OwningOpRef<ModuleOp> copy = program.clone();
   if (failed(pm.run(*copy)))
     return nullptr;

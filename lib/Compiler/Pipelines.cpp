@@ -94,7 +94,7 @@ void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
 
 void buildCubinPipeline(OpPassManager &pm, const PipelineOptions &options) {
   buildNvvmPipeline(pm, options);
-  pm.addPass(createAssemblePass({options.chip}));
+  pm.addPass(createAssemblePass({options.chip, options.bitcodeOnly}));
 }
 
 namespace {

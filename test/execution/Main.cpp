@@ -15,7 +15,8 @@ Besides GoogleTest's own flags:
   --exact                 Put no guard bytes after a buffer, so that the emulator
                           or a memory checker sees a read past its end.
   --quick                 Run each kernel on the smallest shape that chooses it,
-                          and not on both sides of each threshold too.
+                          and not on both sides of each threshold too. On the
+                          emulator, make cubins of only one program in four.
   --sanitizer             Run only the schedule tests. Implies --exact and --quick.
 )";
 

@@ -13,6 +13,7 @@
 
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Regex.h"
+#include "llvm/Support/xxhash.h"
 #include "gtest/gtest.h"
 
 namespace opk::test {
@@ -78,6 +79,9 @@ Program::Program(std::string text, host::ElementType type,
     compileOptions.architectures = {architecture};
     compileOptions.schedule = options.schedule;
     compileOptions.strip = !getEmulator();
+    // The emulator runs the same bitcode either way.
+    compileOptions.bitcodeOnly = getEmulator() && getFlags().smallestShapes &&
+                                 llvm::xxh3_64bits(cached->text) % 4 != 0;
     compileOptions.verifyEachPass = true;
     cached->failure = toString(cached->compile(compileOptions));
   }

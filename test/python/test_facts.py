@@ -70,6 +70,15 @@ def test_explains_a_jit_function():
     assert text.splitlines()[-1].startswith("workspace: ")
 
 
+def test_explains_an_assignment_as_in_place():
+    @opk.jit
+    def put(x, row):
+        x[3] = row
+
+    text = opk.explain(put, np.zeros((1000, 8), "f"), np.zeros(8, "f"))
+    assert re.findall(r"moves (\d+) bytes", text) == ["64"]
+
+
 def test_explains_a_program_by_its_types():
     program = CHANNELS_LAST.replace("[2, 0, 1]", "[0, 2, 1]")
     text = opk.explain(program, opk.float32[1000, 3, 1000], entry="f")
@@ -81,5 +90,7 @@ def test_explain_names_what_it_cannot_take():
         opk.explain(lambda x: x)
     with pytest.raises(TypeError, match="not a list"):
         opk.explain(CHANNELS_LAST, [1])
+    with pytest.raises(TypeError, match="a number for each extent"):
+        opk.explain(CHANNELS_LAST, opk.float32["n", 3, 4])
     with pytest.raises(opk.CompileError, match="has rank 1"):
         opk.explain(CHANNELS_LAST, opk.float32[3])

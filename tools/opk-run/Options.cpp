@@ -34,6 +34,8 @@ static std::string findContradiction(const Options &options) {
   if (options.dryRun &&
       (options.check || options.bench || !options.outputs.empty()))
     return "--dry-run computes nothing for --check, --bench or --output";
+  if (options.inPlace && !options.dryRun)
+    return "--in-place needs --dry-run";
   if (options.maxTurns.value_or(0) < 0)
     return "--max-turns needs a count, or 0 for no bound";
   llvm::StringSet<> written;
@@ -91,6 +93,10 @@ std::optional<Options> parseOptions(int argc, char **argv) {
       "dry-run",
       cl::desc("Only explain: allocate no tensor, and launch nothing"),
       cl::cat(category));
+  static cl::opt<bool> inPlace("in-place",
+                               cl::desc("In a dry run, give each opk.may_alias "
+                                        "result the buffer of its argument"),
+                               cl::cat(category));
   static cl::opt<int64_t> maxTurns(
       "max-turns", cl::value_desc("count"),
       cl::desc(
@@ -118,6 +124,7 @@ std::optional<Options> parseOptions(int argc, char **argv) {
                      .bench = bench,
                      .explain = explain || dryRun,
                      .dryRun = dryRun,
+                     .inPlace = inPlace,
                      .maxTurns = std::nullopt,
                      .schedule = schedule};
   if (entry.getNumOccurrences() != 0)

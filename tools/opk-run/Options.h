@@ -22,6 +22,7 @@ struct Options {
   bool bench = false;
   bool explain = false;
   bool dryRun = false;
+  bool inPlace = false;
   /// Absent for the device's default.
   std::optional<int64_t> maxTurns;
   std::string schedule;

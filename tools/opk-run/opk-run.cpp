@@ -118,6 +118,10 @@ private:
     if (!call)
       return call.takeError();
     host::placeNowhere(*call);
+    for (auto [result, declared] :
+         llvm::zip_equal(call->results, function->getResults()))
+      if (options.inPlace && declared.mayAlias)
+        result.data = call->arguments[*declared.mayAlias].data;
     if (Error error = function->launch(*call))
       return error;
     reportLaunches(*device, call->workspaceSize);

@@ -41,6 +41,8 @@ struct CompileOptions {
   /// Has each launch tell the bytes that it moves, and the temporaries that it
   /// writes.
   bool explain = false;
+  /// Makes a module for the emulator alone, in a fraction of the time.
+  bool bitcodeOnly = false;
   /// Overrides the rules: the fields of a `#kernel.schedule`, or
   /// "fallback" for the general schedule alone.
   std::string schedule;

@@ -24,6 +24,8 @@ struct PipelineOptions {
   bool pdlTrigger = true;
   /// As for `CompileOptions`.
   bool explain = false;
+  /// As for `opk-assemble`.
+  bool bitcodeOnly = false;
 };
 
 /// From an opk program to host plans and `gpu.module`s in the NVVM dialect.

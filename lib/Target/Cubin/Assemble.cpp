@@ -4,6 +4,7 @@
 #include "opk/Target/Cubin/Toolkit.h"
 
 #include "mlir/IR/Threading.h"
+#include "mlir/Target/LLVMIR/Export.h"
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/IRBuilder.h"
@@ -59,14 +60,39 @@ static void avoidWrongSelections(llvm::Module &module) {
         }
 }
 
+static Attribute makeObject(NVVM::NVVMTargetAttr target,
+                            gpu::CompilationTarget format, StringRef bytes) {
+  return gpu::ObjectAttr::get(target, format,
+                              StringAttr::get(target.getContext(), bytes));
+}
+
+static Attribute makeBitcode(NVVM::NVVMTargetAttr target,
+                             const llvm::Module &translated) {
+  std::string bitcode;
+  llvm::raw_string_ostream stream(bitcode);
+  llvm::WriteBitcodeToFile(translated, stream);
+  return makeObject(target, gpu::CompilationTarget::Offload, bitcode);
+}
+
+/// The module's bitcode alone, or nothing after a diagnostic.
+static SmallVector<Attribute> translate(gpu::GPUModuleOp module,
+                                        NVVM::NVVMTargetAttr target) {
+  llvm::LLVMContext context;
+  std::unique_ptr<llvm::Module> translated =
+      translateModuleToLLVMIR(module, context);
+  if (!translated)
+    return {};
+  return {makeBitcode(target, *translated)};
+}
+
 /// The module's three objects, or nothing after a diagnostic.
 static SmallVector<Attribute> compile(gpu::GPUModuleOp module,
                                       NVVM::NVVMTargetAttr target,
                                       StringRef toolkit) {
-  std::string bitcode, ptx;
+  Attribute bitcode;
+  std::string ptx;
   auto keepBitcode = [&](llvm::Module &translated) {
-    llvm::raw_string_ostream stream(bitcode);
-    llvm::WriteBitcodeToFile(translated, stream);
+    bitcode = makeBitcode(target, translated);
   };
   auto keepPtx = [&](StringRef text) { ptx = text.rtrim('\0'); };
   gpu::TargetOptions options(toolkit, /*librariesToLink=*/{}, /*cmdOptions=*/{},
@@ -81,14 +107,9 @@ static SmallVector<Attribute> compile(gpu::GPUModuleOp module,
     return {};
   }
 
-  auto object = [&](gpu::CompilationTarget format, StringRef bytes) {
-    return gpu::ObjectAttr::get(target, format,
-                                StringAttr::get(module.getContext(), bytes));
-  };
-  return {
-      object(gpu::CompilationTarget::Binary, {cubin->data(), cubin->size()}),
-      object(gpu::CompilationTarget::Assembly, ptx),
-      object(gpu::CompilationTarget::Offload, bitcode)};
+  return {makeObject(target, gpu::CompilationTarget::Binary,
+                     {cubin->data(), cubin->size()}),
+          makeObject(target, gpu::CompilationTarget::Assembly, ptx), bitcode};
 }
 
 namespace {
@@ -114,7 +135,8 @@ struct Assemble : TargetPass<impl::AssemblePassBase<Assemble>> {
     SmallVector<SmallVector<Attribute>> objects(modules.size());
     if (failed(failableParallelForEachN(
             &getContext(), 0, modules.size(), [&](size_t i) {
-              objects[i] = compile(modules[i], nvvm, *toolkit);
+              objects[i] = bitcodeOnly ? translate(modules[i], nvvm)
+                                       : compile(modules[i], nvvm, *toolkit);
               return failure(objects[i].empty());
             })))
       return failure();

@@ -1,5 +1,5 @@
 opk_add_library(OpkCubin Assemble.cpp
-                LINK OpkKernelDialect OpkToolkit MLIRNVVMDialect MLIRPass)
+                LINK OpkKernelDialect OpkToolkit MLIRNVVMDialect MLIRPass MLIRTargetLLVMIRExport)
 
 set(OPK_CUDA_ROOT "" CACHE PATH "The last place that the tools look for ptxas")
 opk_add_library(OpkToolkit Toolkit.cpp NO_MLIR)

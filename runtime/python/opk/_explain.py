@@ -17,6 +17,8 @@ def _spell(value: Any) -> str:
     if not isinstance(value, TensorType) and not hasattr(value, "__dlpack__"):
         kind = type(value).__name__
         raise TypeError(f"explain takes tensors, their types and numbers, not a {kind}")
+    if not all(isinstance(n, int) for n in value.shape):
+        raise TypeError(f"explain needs a number for each extent, unlike {value.shape}")
     return "x".join([*map(str, value.shape), as_dtype(value.dtype).value])
 
 
@@ -24,7 +26,7 @@ def explain(program: Any, /, *args: Any, **kwargs: Any) -> str:
     """Lists a call's launches, the bytes that each moves, and why a temporary is left.
 
     `program` is a function under `opk.jit`, or a program's text. Text takes a tensor's
-    type in place of a tensor, and `entry=` names one of its entry points. Nothing runs.
+    type in place of a tensor, and the keywords `entry` and `in_place`. Nothing runs.
     """
     if isinstance(program, _native.Dispatcher):
         return str(program.explain(*args, **kwargs))  # type: ignore[attr-defined]
@@ -34,6 +36,7 @@ def explain(program: Any, /, *args: Any, **kwargs: Any) -> str:
             f"{type(program).__name__}"
         )
     options = [f"--entry={kwargs.pop('entry')}"] if "entry" in kwargs else []
+    options += ["--in-place"] * bool(kwargs.pop("in_place", False))
     if kwargs:
         raise TypeError(f"a program's arguments go by position, unlike {[*kwargs]}")
     options += [f"--input={_spell(value)}" for value in args]

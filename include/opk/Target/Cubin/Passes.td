@@ -13,7 +13,9 @@ def AssemblePass : Pass<"opk-assemble", "::mlir::ModuleOp"> {
   }];
   let dependentDialects = ["::mlir::gpu::GPUDialect", "::mlir::LLVM::LLVMDialect",
                            "::mlir::NVVM::NVVMDialect"];
-  let options = [Opk_ChipOption];
+  let options = [Opk_ChipOption,
+                 Option<"bitcodeOnly", "bitcode-only", "bool", "false",
+                        "Make only what the emulator needs, in a tenth of the time">];
 }
 
 #endif // OPK_TARGET_CUBIN_PASSES_TD

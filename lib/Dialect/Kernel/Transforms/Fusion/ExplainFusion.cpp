@@ -65,6 +65,9 @@ static StringRef explain(MemoryAccess write, Operation *reader) {
       producer->getParentOfType<plan::IfOp>() !=
           consumer->getParentOfType<plan::IfOp>())
     return "it is read across the edge of a loop or a conditional";
+  if (auto variant = consumer->getParentOfType<plan::VariantOp>();
+      variant && variant.getAddressGuard())
+    return "the reader may run in place, and nothing fuses into such a kernel";
   StoreOp source = getSource(load);
   if (!source)
     return "it is written in several parts";

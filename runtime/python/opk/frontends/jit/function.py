@@ -181,7 +181,7 @@ class JitFunction(_native.Dispatcher):
             x.value.type if isinstance(x.value, ir.Tensor) else values[index]
             for index, x in recording.arguments.items()
         ]
-        return _explain.explain(ir.to_mlir(graph), *inputs)
+        return _explain.explain(ir.to_mlir(graph), *inputs, in_place=True)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else types.MethodType(self, instance)
