@@ -47,6 +47,20 @@ TEST(Facts, AViewHasItsUnitStrideInTheLastOfItsLayout) {
           {.layout = {.strides = strides}});
 }
 
+TEST(Facts, EqualKernelsShareNoPromise) {
+  Program program(R"(
+    !x = tensor<4096xf32>
+    !s = tensor<f32>
+    func.func @f(%a: !s, %b: !s, %c: !s, %d: !s) -> (!x {opk.alignment = 16}, !x {opk.alignment = 16}, !x, !x) {
+      %p = opk.expand %a {shape = [4096]} : (!s) -> !x
+      %q = opk.expand %b {shape = [4096]} : (!s) -> !x
+      %r = opk.expand %c {shape = [4096]} : (!s) -> !x
+      %s = opk.expand %d {shape = [4096]} : (!s) -> !x
+      return %p, %q, %r, %s : !x, !x, !x, !x
+    })");
+  checkBothWays(program, makeArguments(program));
+}
+
 std::string addSoftmaxAndNorm(const char *facts, const char *result,
                               const char *assumed) {
   return llvm::formatv(R"(

@@ -93,6 +93,23 @@ TEST(Joins, AScaleForEachGroupOfANormalisedRow) {
   expectLaunches(program, {random({37, 512}, F16)}, 1);
 }
 
+TEST(Joins, ShortRowsAsTheGroupsOfADynamicOne) {
+  for (const char *schedule :
+       {"", "fallback",
+        "scope = warp, looped = true, unroll = 8, threads = 32, rows = 4"}) {
+    Program program(R"(
+      !x = tensor<?x2xf32>
+      func.func @f(%x: !x) -> tensor<f32> {
+        %normal = opk.rms_norm %x : (!x) -> !x
+        %largest = opk.reduce_max %normal : (!x) -> tensor<f32>
+        return %largest : tensor<f32>
+      })",
+                    F32, {.schedule = schedule});
+    for (int64_t rows : {1, 300, 2500})
+      checkBothWays(program, {random({rows, 2}, F32)});
+  }
+}
+
 TEST(Joins, TheHalvesOfANormalisedRow) {
   Program program(R"(
     !x = tensor<?x32xf32>

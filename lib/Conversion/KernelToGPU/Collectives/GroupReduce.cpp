@@ -55,7 +55,8 @@ public:
   /// What an offset of the other kernel is here.
   Value convert(OffsetOp offset);
   Value getOwnOffset() {
-    return buildOffset(stage.getRow(), rows * groups, rows.like(1));
+    return buildOffset(stage.getRow(), Expr(b, stage.getExtents()[0]),
+                       rows.like(1));
   }
   Value getRowNumber() {
     return build(stage.getRow(), {rows, groups}, {rows.like(1), rows.like(0)});
@@ -85,7 +86,10 @@ Value GroupStage::convert(OffsetOp offset) {
     return build(stage.getRow(), extents, strides);
   }
   // The innermost dimensions make up a group, and the others count the groups.
+  // Guards read their sizes, so those stand before the kernel.
   SmallVector<Expr> innerExtents, innerStrides;
+  OpBuilder::InsertPoint inKernel = b.saveInsertionPoint();
+  b.setInsertionPoint(stage);
   for (int64_t left = size; left > 1;) {
     int64_t part = std::gcd(left, extents.back().getConstant().value_or(left));
     innerExtents.insert(innerExtents.begin(), rows.like(part));
@@ -98,6 +102,7 @@ Value GroupStage::convert(OffsetOp offset) {
       strides.pop_back();
     }
   }
+  b.restoreInsertionPoint(inKernel);
   extents.insert(extents.begin(), rows);
   strides.insert(strides.begin(), rows.like(0));
   return build(stage.getRow(), extents, strides) +

@@ -108,6 +108,7 @@ void Fingerprint::addInput(Value value) {
     return;
   unsigned result = *plan::findResult(value);
   std::optional<unsigned> aliased = getAliasedArgument(function, result);
+  add(function.getResultAttr(result, plan::PlanDialect::alignmentName));
   numbers.insert(numbers.end(),
                  {hasFreeStrides(function, result), aliased.has_value()});
   if (aliased)
