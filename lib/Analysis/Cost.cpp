@@ -19,7 +19,8 @@ using namespace kernel;
 constexpr size_t maxKernelOps = 600;
 constexpr size_t maxKernelBuffers = 32, maxKernelStreams = 16;
 constexpr size_t maxColumnSums = 4;
-/// Work on a part of a row may leave all but one in this many threads idle.
+/// Work on a part of a row joins the row's kernel only if the row is at most
+/// this many times as long, since the other threads are idle.
 constexpr int64_t mostIdle = 4;
 /// A formula of this many ops costs less than writing its value and reading it
 /// back.
@@ -88,8 +89,9 @@ std::optional<unsigned> getTransposedDimension(RunOp run) {
   return std::nullopt;
 }
 
-/// A reduction down columns has several rows in flight, and for each of them a
-/// predicate for each conditional load, such as a window has.
+/// Whether `producer` has too many conditional loads, as an unrolled window
+/// does, to join a reduction down columns. That keeps several rows in flight,
+/// each with a predicate for each such load, and would spill.
 static bool crowdsColumns(RunOp producer, RunOp consumer) {
   constexpr int64_t mostConditions = 8;
   return !isElementwise(consumer) && !reducesInnermost(consumer) &&
@@ -204,8 +206,9 @@ bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
             maxKernelOps)
       return false;
   }
-  // A reduction that keeps only its rows' values has more buffers, and may be
-  // split. That is not worth a small gain.
+  // A reduction must then store each row's statistics, and may be split into
+  // two
+  // launches. A small gain in bytes does not pay for that.
   constexpr double leastGain = launchBytes / 8.0;
   return recomputed + (isElementwise(producer) ? 0 : leastGain) < stored;
 }

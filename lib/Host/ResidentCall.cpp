@@ -2,8 +2,8 @@
 
 #include "opk/Host/ResidentCall.h"
 #include "opk/Host/Error.h"
-
 #include "opk/Host/View.h"
+
 #include "llvm/ADT/STLExtras.h"
 
 namespace opk::host {

@@ -317,7 +317,8 @@ size_t Batch::gather(Block &block, Expr isChosen, size_t stage) {
   return stage;
 }
 
-/// Tells of `launch` what is told of the members of `group`.
+/// Gives the merged `launch` a `plan.explain` that sums up those of its
+/// members.
 static void explain(ImplicitLocOpBuilder &host, const Group &group,
                     Operation *launch) {
   Expr bytes;

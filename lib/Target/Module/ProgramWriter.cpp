@@ -52,7 +52,9 @@ ProgramWriter::ProgramWriter(func::FuncOp function)
     constants.erase(llvm::unique(constants), constants.end());
   };
   finishPool();
-  // Each takes a register for good, so very many are put together from bytes.
+  // Each pooled constant occupies a register for the whole program. If there
+  // are
+  // too many, the pool holds only the bytes, and `getConstant` builds the rest.
   if (constants.size() > format::kMaxRegisters / 4) {
     constants = {signBit};
     llvm::append_range(constants, llvm::seq<int64_t>(256));

@@ -26,7 +26,9 @@ public:
   /// Gives `value` a register, which the runtime sets.
   Register reserve(mlir::Value value);
 
-  /// Any but 0 and 1 may take instructions, and so needs a `compute` around it.
+  /// The register that holds `bits`. A constant other than 0 and 1 may have to
+  /// be
+  /// built by instructions, so ask for one only during `compute`.
   Register getConstant(int64_t bits);
 
   size_t countKnown() const { return known.size(); }

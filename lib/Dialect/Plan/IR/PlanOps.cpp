@@ -2,6 +2,8 @@
 
 #include "opk/Dialect/Plan/IR/PlanOps.h"
 
+#include "opk/Target/Info/TargetInfo.h"
+
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/PatternMatch.h"
@@ -241,12 +243,11 @@ int64_t plan::getCallersDimension(DictionaryAttr attributes,
 }
 
 static bool isPromisedAligned(Value buffer) {
-  constexpr int64_t vectorBytes = 16;
   DictionaryAttr attributes = getCallersAttributes(buffer);
   auto bytes = attributes
                    ? attributes.getAs<IntegerAttr>(PlanDialect::alignmentName)
                    : nullptr;
-  return bytes && bytes.getInt() >= vectorBytes;
+  return bytes && bytes.getInt() >= maxAccessBytes;
 }
 
 Expr plan::getElementAddress(ImplicitLocOpBuilder &b, Value buffer) {

@@ -163,7 +163,6 @@ class Bounds(NamedTuple):
 
     min: int | None = None
     max: int | None = None
-    multiple_of: int | None = None
 
 
 @dataclass

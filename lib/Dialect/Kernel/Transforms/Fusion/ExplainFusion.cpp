@@ -15,16 +15,10 @@ namespace mlir::opk {
 
 using namespace kernel;
 
-static StringRef getLabel(Operation *kernel) {
-  auto run = dyn_cast<RunOp>(kernel);
-  return run ? run.getLabel()
-             : kernel->getAttrOfType<StringAttr>(labelName).strref();
-}
-
 static StringRef explainRows(StoreOp source, LoadOp load) {
   RunOp producer = getKernel(source), consumer = getKernel(load);
-  auto isSpecial = hasCollectivesBut<ReduceOp, ColumnSumOp, GroupReduceOp>;
-  if (!isElementwise(consumer) && (isSpecial(producer) || isSpecial(consumer)))
+  if (!isElementwise(consumer) &&
+      (hasOwnSchedule(producer) || hasOwnSchedule(consumer)))
     return "a scan or a selection shares no kernel with another pass over the "
            "rows";
   if (!isElementwise(consumer) &&

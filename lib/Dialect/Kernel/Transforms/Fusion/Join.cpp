@@ -14,16 +14,21 @@ using namespace mlir;
 using namespace mlir::opk;
 using namespace mlir::opk::kernel;
 
+StringRef mlir::opk::getLabel(Operation *kernel) {
+  auto run = dyn_cast<RunOp>(kernel);
+  return run ? run.getLabel()
+             : kernel->getAttrOfType<StringAttr>(labelName).strref();
+}
+
+bool mlir::opk::hasOwnSchedule(RunOp run) {
+  return hasCollectivesBut<ReduceOp, ColumnSumOp, GroupReduceOp>(run);
+}
+
 void mlir::opk::inheritFrom(Operation *fused, Operation *producer,
                             Operation *consumer) {
   SetVector<StringRef> names;
-  for (Operation *op : {producer, consumer}) {
-    auto run = dyn_cast<RunOp>(op);
-    names.insert_range(
-        llvm::split(run ? run.getLabel()
-                        : op->getAttrOfType<StringAttr>(labelName).strref(),
-                    '+'));
-  }
+  for (Operation *op : {producer, consumer})
+    names.insert_range(llvm::split(getLabel(op), '+'));
   auto label = StringAttr::get(fused->getContext(), llvm::join(names, "+"));
   auto run = dyn_cast<RunOp>(fused);
   if (!run)
@@ -169,11 +174,9 @@ static RunOp findInsertionPoint(RunOp producer, RunOp consumer) {
 
 RunOp mlir::opk::fuseAtPoint(RunOp producer, RunOp consumer, Joins joins,
                              Assumptions *assumptions) {
-  // The other collectives have schedules of their own.
-  auto isSpecial = hasCollectivesBut<ReduceOp, ColumnSumOp, GroupReduceOp>;
   bool bothHaveRows = !isElementwise(producer) && !isElementwise(consumer);
   if (producer->getBlock() != consumer->getBlock() ||
-      (bothHaveRows && (isSpecial(producer) || isSpecial(consumer) ||
+      (bothHaveRows && (hasOwnSchedule(producer) || hasOwnSchedule(consumer) ||
                         !canShareRegisters(producer, consumer))))
     return {};
   bool producerHosts = !isElementwise(producer);

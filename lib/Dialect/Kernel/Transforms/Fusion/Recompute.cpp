@@ -60,8 +60,9 @@ static bool recompute(StoreOp store) {
       !isOneToOne(store) || !llvm::all_of(readers, isPlainLoad))
     return false;
   auto loads = llvm::map_to_vector(readers, llvm::CastTo<LoadOp>);
-  // Once the extents are assumed equal, such a reader may join the producer,
-  // which is better.
+  // A reader that may broadcast is left as it is. In the version of the
+  // function
+  // that assumes equal extents it can join the producer, which saves a launch.
   if (llvm::any_of(loads, mayBeBroadcast))
     return false;
   // A later reader may split what an earlier one has matched.

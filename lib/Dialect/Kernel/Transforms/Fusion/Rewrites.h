@@ -8,6 +8,13 @@
 
 namespace mlir::opk {
 
+/// The names of the ops in a formula's kernel, or in an algorithm's launch.
+StringRef getLabel(Operation *kernel);
+
+/// Whether `run` has a collective, such as a scan, that needs a schedule of its
+/// own.
+bool hasOwnSchedule(kernel::RunOp run);
+
 /// Gives the kernel `fused` the names, and any hand-written schedule, of both.
 void inheritFrom(Operation *fused, Operation *producer, Operation *consumer);
 

@@ -1,4 +1,4 @@
-"""What the backend needs of Inductor's private interfaces, but for `reuse`."""
+"""The backend's use of Inductor's private interfaces. `reuse.py` has the rest."""
 
 import operator
 import sys
@@ -302,7 +302,7 @@ class _Result(ir.InputsKernel):  # type: ignore[misc]
         return self.call
 
     def should_allocate(self) -> bool:
-        """The call allocates one that might take over an operand's buffer."""
+        """False if it may reuse an operand's buffer, which `_Call.codegen` decides."""
         return not (self.call.offer and self is self.call.defined[self.call.offer[0]])
 
 
