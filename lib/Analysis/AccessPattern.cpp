@@ -43,8 +43,7 @@ bool hasSameIndex(MemoryAccess access, MemoryAccess main) {
          access.getIndices().front() == main.getIndices().front();
 }
 
-/// Whether nothing but the row, the column and the host moves `access`.
-static bool isRegular(MemoryAccess access, RunOp run) {
+bool isRegular(MemoryAccess access, RunOp run) {
   OffsetOp byRow = getOffsetAlong(access, run.getRow()),
            byColumn = getOffsetAlong(access, run.getColumn());
   return llvm::all_of(
@@ -92,7 +91,6 @@ DenseAccesses getDenseAccesses(RunOp run) {
     dense.accesses.push_back(access);
     dense.period = *period;
     dense.widestBytes = std::max(dense.widestBytes, bytes);
-    dense.totalBytes += bytes;
   }
   return dense;
 }

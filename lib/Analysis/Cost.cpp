@@ -68,8 +68,23 @@ static bool slides(LoadOp load, BlockArgument coordinate) {
   });
 }
 
+/// How many points the dimensions after `dimension` have.
+static Monomial getPointsAfter(RunOp run, unsigned dimension) {
+  Monomial points;
+  for (Value extent : run.getExtents().drop_front(dimension + 1))
+    points = points * Monomial::of(extent);
+  return points;
+}
+
+bool canReduceTransposed(RunOp run) {
+  // Each tile of a row leaves a partial result, and a launch merges them.
+  constexpr int64_t shortestRow = 512;
+  return reducesInnermost(run) && !hasCollectivesBut<ReduceOp>(run) &&
+         getRowLength(run).getConstant().value_or(shortestRow) >= shortestRow;
+}
+
 std::optional<unsigned> getTransposedDimension(RunOp run) {
-  if (!isElementwise(run))
+  if (!isElementwise(run) && !canReduceTransposed(run))
     return std::nullopt;
   for (LoadOp load : run.getOps<LoadOp>()) {
     SmallVector<BlockArgument> order;
@@ -80,13 +95,19 @@ std::optional<unsigned> getTransposedDimension(RunOp run) {
                             run.getCoordinates().back()))
       continue;
     unsigned dimension = order.back().getArgNumber();
-    Monomial row;
-    for (Value extent : run.getExtents().drop_front(dimension + 1))
-      row = row * Monomial::of(extent);
-    if (row.getConstant().value_or(shortTransposedRow) >= shortTransposedRow)
+    if (getPointsAfter(run, dimension)
+            .getConstant()
+            .value_or(shortTransposedRow) >= shortTransposedRow)
       return dimension;
   }
   return std::nullopt;
+}
+
+bool clashesWithTranspose(RunOp run, RunOp other) {
+  std::optional<unsigned> dimension = getTransposedDimension(run);
+  return dimension && !isElementwise(other) &&
+         !(canReduceTransposed(other) &&
+           getRowLength(other) == getPointsAfter(run, *dimension));
 }
 
 /// Whether `producer` has too many conditional loads, as an unrolled window
@@ -101,9 +122,8 @@ static bool crowdsColumns(RunOp producer, RunOp consumer) {
 }
 
 bool isWorthFusing(RunOp producer, RunOp consumer) {
-  // A transpose needs a schedule of its own, which a reduction cannot share.
-  if ((getTransposedDimension(producer) && !isElementwise(consumer)) ||
-      (getTransposedDimension(consumer) && !isElementwise(producer)))
+  if (clashesWithTranspose(producer, consumer) ||
+      clashesWithTranspose(consumer, producer))
     return false;
   size_t ops = 0;
   DenseSet<Value> buffers, streams;
@@ -198,7 +218,7 @@ bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
     double uses = estimatePoints(reader) * double(count);
     stored += estimateBytes(source, uses);
     recomputed += estimateReads(formula, uses, buffers) + work * uses;
-    if ((getTransposedDimension(producer) && !isElementwise(reader)) ||
+    if (clashesWithTranspose(producer, reader) ||
         crowdsColumns(producer, reader) ||
         buffers.size() + llvm::range_size(reader.getOps<StoreOp>()) >
             maxKernelBuffers ||

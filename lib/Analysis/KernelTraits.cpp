@@ -51,6 +51,23 @@ static Expr countAdjacent(ImplicitLocOpBuilder &b, OffsetOp offset) {
                                : Expr::index(b, 1);
 }
 
+/// Whether `run` is a plain reduction that streams both `transposed` and a
+/// tensor whose columns are adjacent.
+static bool reducesTwoLayouts(RunOp run, MemoryAccess transposed) {
+  auto isStreamed = [&](MemoryAccess access) {
+    return llvm::all_of(run.getCoordinates(), [&](Value position) {
+      OffsetOp offset = getOffsetAlong(access, position);
+      return offset && !matchPattern(offset.getStrides().back(), m_Zero());
+    });
+  };
+  return !hasCollectivesBut<ReduceOp>(run) && isStreamed(transposed) &&
+         llvm::any_of(run.getOps<MemoryAccess>(), [&](MemoryAccess access) {
+           return isStreamed(access) &&
+                  hasUnitStride(getOffsetAlong(access, run.getColumn())) &&
+                  !hasUnitStride(getOffsetAlong(access, run.getRow()));
+         });
+}
+
 KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
     : rows(b, run.getExtents()[0]), columns(b, run.getExtents()[1]) {
   for (ScanOp scan : run.getOps<ScanOp>())
@@ -109,7 +126,8 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
   isFlat = !hasCollectives(run) && rows.is(1) &&
            (columns.is(1) || !passes.back().empty());
   for (LoadOp load : run.getOps<LoadOp>()) {
-    if (!hasCollectives(run) && isTransposed(load, run)) {
+    if (isTransposed(load, run) &&
+        (!hasCollectives(run) || reducesTwoLayouts(run, load))) {
       isTranspose = true;
       adjacentRows = countAdjacent(b, getOffsetAlong(load, run.getRow()));
     }

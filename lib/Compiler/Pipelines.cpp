@@ -39,6 +39,7 @@ static void buildKernelPipeline(OpPassManager &pm,
   if (options.explain)
     function.addPass(createExplainFusionPass());
   function.addPass(createBatchKernelsPass());
+  function.addPass(createRelaxMathPass());
   function.addPass(createCollapseDimsPass());
   addCleanup(function);
 }
@@ -72,7 +73,8 @@ void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options) {
   function.addPass(createLowerWarpReducePass({options.chip}));
   function.addPass(createLowerFp8Pass({options.chip}));
   function.addPass(createChainLaunchesPass({options.chip, options.pdlTrigger}));
-  function.addPass(createLowerAccessesPass());
+  function.addPass(createPipelineLoadsPass());
+  function.addPass(createLowerAccessesPass({options.chip}));
   function.addPass(createCSEPass());
   pm.addPass(createOutlineKernelsPass({options.oneModule}));
 

@@ -28,17 +28,19 @@ Expr getBufferedRows(ImplicitLocOpBuilder &b, RunOp run,
   DenseAccesses dense = getDenseAccesses(run);
   Expr period = max(dense.period.build(b), 1),
        rowBytes = max(Expr(b, run.getExtents()[1]), 1) * dense.widestBytes;
-  Expr iterations = max(schedule.accesses.bytes / rowBytes / geometry.rows, 1);
+  Expr iterations = clamp(schedule.accesses.bytes / rowBytes / geometry.rows, 1,
+                          maxIterations);
   return max(iterations * geometry.rows / period, 1) * period;
 }
 
 RowTiles getRowTiles(ImplicitLocOpBuilder &b, RunOp run) {
   Schedule schedule = Schedule::of(run.getScheduleAttr());
   Geometry geometry = getGeometry(b, run);
-  Expr all = ceilDiv(Expr(b, run.getExtents()[0]),
-                     !getAccessesBy(Route::Buffered, run).empty()
-                         ? getBufferedRows(b, run, schedule, geometry)
-                         : geometry.rows * schedule.getRowVector());
+  Expr rowsAtOnce = geometry.rows * schedule.getRowVector();
+  bool isBuffered = !getAccessesBy(Route::Buffered, run).empty();
+  Expr tileRows =
+      isBuffered ? getBufferedRows(b, run, schedule, geometry) : rowsAtOnce;
+  Expr all = ceilDiv(Expr(b, run.getExtents()[0]), tileRows);
   if (!schedule.persistent)
     return {all, all};
   Expr blocksEach = max(
@@ -53,9 +55,24 @@ RowTiles getRowTiles(ImplicitLocOpBuilder &b, RunOp run) {
     // A thread's peeled rows must all be as far from aligned.
     if (schedule.peels())
       resident = max(resident / schedule.vector, 1) * schedule.vector;
-    resident = roundUp(ceilDiv(all, maxIterations), resident);
+    Expr each = isBuffered
+                    ? max(maxIterations / max(tileRows / rowsAtOnce, 1), 1)
+                    : all.like(maxIterations);
+    resident = roundUp(ceilDiv(all, each), resident);
   }
   return {all, min(all, resident)};
+}
+
+int64_t getColumnSumBytes(RunOp run, const Schedule &s, Geometry geometry) {
+  if (geometry.rows.is(1))
+    return 0;
+  int64_t vectors = s.getBlockBound() * s.unroll, bytes = 0;
+  if (s.peels())
+    vectors += s.getBlockBound() / geometry.threads.getConstant().value_or(
+                                       tuning::minPeeledThreads);
+  for (ColumnSumOp sum : run.getOps<ColumnSumOp>())
+    bytes += plan::getElementBytes(sum.getValue().getType());
+  return vectors * s.vector * bytes;
 }
 
 /// The padding keeps a row's elements in different banks. Peeling moves each

@@ -5,6 +5,7 @@
 #include "PlanAccesses.h"
 
 #include "opk/Analysis/AccessPattern.h"
+#include "opk/Analysis/Dependences.h"
 #include "opk/Dialect/Plan/IR/PlanOps.h"
 #include "opk/Scheduling/Collective.h"
 #include "opk/Scheduling/Geometry.h"
@@ -18,8 +19,13 @@ static Expr fitsBuffers(ImplicitLocOpBuilder &b, RunOp run,
   if (dense.accesses.empty())
     return Expr::boolean(b, false);
   Expr columns = clamp(Expr(b, run.getExtents()[1]), 1, maxNarrowIndex);
-  return fitsSharedMemory(getBufferedRows(b, run, schedule, geometry) *
-                          columns * dense.totalBytes);
+  int64_t bytes = 0;
+  for (MemoryAccess access : dense.accesses)
+    bytes += plan::getElementBytes(access.getBuffer().getType()) *
+             (isa<LoadOp>(access) ? getBufferedStages(schedule) : 1);
+  Expr count = getBufferedRows(b, run, schedule, geometry) * columns;
+  return fitsSharedMemory((count + 2 * maxAccessBytes) * bytes +
+                          getColumnSumBytes(run, schedule, geometry));
 }
 
 /// Whether a block has room for a tile of each transposed load.
@@ -31,6 +37,26 @@ static Expr fitsTransposedTiles(ImplicitLocOpBuilder &b, RunOp run,
     if (isTransposed(load, run))
       bytes += pitch * width * plan::getElementBytes(load.getType());
   return fitsSharedMemory(Expr::index(b, bytes));
+}
+
+/// Whether a block has room for the rings of its pipelined loads, beside what
+/// its sums down the columns pass through.
+static Expr fitsRings(ImplicitLocOpBuilder &b, RunOp run, const Schedule &s,
+                      Geometry geometry) {
+  planAccesses(run, s);
+  DenseSet<Operation *> byColumn = getDependents(run.getColumn());
+  int64_t bytes = 0;
+  for (MemoryAccess load : getAccessesBy(Route::Pipelined, run))
+    bytes += plan::getElementBytes(load.getBuffer().getType()) *
+             (getAccessSchedule(load).has(Forms::Contiguous) ? s.vector : 1) *
+             (byColumn.contains(load) ? s.unroll : 1);
+  int64_t loops = s.looped ? std::ssize(getSweeps(run)) : 1;
+  if (s.looped &&
+      (splitsOffLastTile(s) || (has<ScanOp>(run) && s.scope != Scope::Thread)))
+    loops *= 2;
+  return fitsSharedMemory(roundUp(geometry.threads * geometry.rows, warpSize) *
+                              (loops * s.accesses.stages * bytes) +
+                          getColumnSumBytes(run, s, geometry));
 }
 
 /// Positions must fit their type, as must the stride of an offset of one
@@ -185,6 +211,8 @@ Guard buildGuard(ImplicitLocOpBuilder &b, RunOp run, const Schedule &schedule,
   guardGrid(b, run, schedule, geometry, guard);
   if (schedule.accesses.route == Route::Buffered)
     guard.sizes = guard.sizes & fitsBuffers(b, run, schedule, geometry);
+  if (schedule.accesses.route == Route::Pipelined)
+    guard.sizes = guard.sizes & fitsRings(b, run, schedule, geometry);
   if (schedule.accesses.route == Route::Transposed)
     guard.sizes = guard.sizes & fitsTransposedTiles(b, run, schedule);
   if (schedule.vector > 1)

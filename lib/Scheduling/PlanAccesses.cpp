@@ -36,6 +36,7 @@ private:
   Forms chooseForms(MemoryAccess access, OffsetOp along);
   Alignment chooseAlignment(MemoryAccess access, OffsetOp along, Forms forms);
   Plan planVector(MemoryAccess access);
+  bool canPipeline(MemoryAccess access, const Plan &plan);
   std::pair<Route, int64_t> chooseRoute(MemoryAccess access);
 
   ImplicitLocOpBuilder &b;
@@ -196,6 +197,23 @@ Plan AccessPlanner::planVector(MemoryAccess access) {
 // Routes
 //===----------------------------------------------------------------------===//
 
+/// A copy takes one aligned piece of at least a word. What all rows share is
+/// left to the L1 cache.
+bool AccessPlanner::canPipeline(MemoryAccess access, const Plan &plan) {
+  bool isVector = varies(access.getIndices().front());
+  bool isOnePiece = !isVector || (plan.forms == Forms::Contiguous &&
+                                  (plan.alignment == Alignment::Guarded ||
+                                   plan.alignment == Alignment::Peeled));
+  int64_t bytes = (isVector ? s.vector : 1) *
+                  plan::getElementBytes(access.getBuffer().getType());
+  bool isOwn = byRow.contains(access) || isOneInteger(run.getExtents()[0]);
+  return isa<LoadOp>(access) && !access.getCondition() && isOnePiece &&
+         !access.getValue().getType().isInteger(1) && bytes >= wordBytes &&
+         bytes <= maxAccessBytes && isRegular(access, run) &&
+         (s.looped ? isOwn && byColumn.contains(access)
+                   : byRow.contains(access));
+}
+
 std::pair<Route, int64_t> AccessPlanner::chooseRoute(MemoryAccess access) {
   Route asked = s.accesses.route;
   if (llvm::is_contained(dense, access) ||
@@ -227,11 +245,16 @@ void AccessPlanner::plan() {
     bool isVector = varies(access.getIndices().front());
     Plan plan = isVector ? planVector(access) : Plan();
     auto [route, bytes] = chooseRoute(access);
+    int64_t stages = 0;
+    if (s.accesses.route == Route::Pipelined && canPipeline(access, plan)) {
+      route = Route::Pipelined;
+      stages = s.accesses.stages;
+    }
     if (isVector || route != Route::Direct)
       access->setDiscardableAttr(accessName,
                                  AccessAttr::get(b.getContext(), plan.forms,
                                                  plan.alignment, plan.probe,
-                                                 route, bytes));
+                                                 route, bytes, stages));
   }
 }
 

@@ -46,8 +46,11 @@ void Stages::scheduleMerge(RunOp stage, Orientation orientation) {
                  isAlongRows ? k.tuning.streamingBlock : k.tuning.largeBlock,
              .persistent = index == 64 ? maxWarpsPerSM : 0,
              .index = index};
-  if (isAlongRows)
+  if (isAlongRows) {
+    if ((k.columns <= warpSize * s.unroll).isTrue())
+      s.scope = Scope::Warp;
     return complete(k, s, "merge/rows").applyTo(stage);
+  }
 
   // The stage is all latency, so it spreads over as many threads as have work.
   constexpr int64_t manyRows = 8192, fewLanes = 8;

@@ -206,6 +206,12 @@ Expr getLowest(Expr x) {
   return x.isFloat() ? -getHighest(x) : -1 - getHighest(x);
 }
 
+Expr getDivisorScale(Expr divisor) {
+  Expr size = abs(divisor);
+  return select(size < 0x1p-126, 0x1p24,
+                select(size > 0x1p126, 0.25, size.like(1)));
+}
+
 Expr ceilLog2(Expr x) {
   if (std::optional<int64_t> number = x.getConstant())
     return x.like(llvm::Log2_64_Ceil(std::max<int64_t>(*number, 1)));
@@ -251,6 +257,7 @@ static Expr approximate(Expr x) {
 }
 
 Expr approx::exp(Expr x) { return approximate<math::ExpOp>(x); }
+Expr approx::exp2(Expr x) { return approximate<math::Exp2Op>(x); }
 Expr approx::log(Expr x) { return approximate<math::LogOp>(x); }
 Expr approx::erfc(Expr x) { return approximate<math::ErfcOp>(x); }
 Expr approx::rsqrt(Expr x) { return approximate<math::RsqrtOp>(x); }

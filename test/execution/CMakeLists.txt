@@ -20,6 +20,7 @@ set(tests
     CumSumTest.cpp
     DataErrorTest.cpp
     DenormalTest.cpp
+    ExpansionTest.cpp
     FactsTest.cpp
     FiniteDifferenceTest.cpp
     FusionTest.cpp
@@ -42,6 +43,7 @@ set(tests
     OverflowTest.cpp
     PNormTest.cpp
     PaddingTest.cpp
+    PipelineTest.cpp
     PreparedTest.cpp
     ProgramTest.cpp
     RandomBitsTest.cpp

@@ -141,6 +141,18 @@ TEST(Joins, ARotationInPlace) {
       1, {.inPlace = true, .strides = Strides::Aligned});
 }
 
+TEST(Joins, ASumOfTensorsInTwoLayouts) {
+  Program program(R"(
+    !x = tensor<2x40x1000xf16>
+    func.func @f(%x: !x, %last: tensor<2x1000x40xf16>) -> tensor<2x40xf32> {
+      %y = opk.transpose %last {perm = [0, 2, 1]} : (tensor<2x1000x40xf16>) -> !x
+      %products = arith.mulf %x, %y : !x
+      %sums = opk.reduce_sum %products {axes = [2]} : (!x) -> tensor<2x40xf32>
+      return %sums : tensor<2x40xf32>
+    })");
+  expectLaunches(program, makeArguments(program), 2);
+}
+
 TEST(Joins, AGatherUnderABroadcast) {
   Program program(R"(
     !x = tensor<?x6x32xf32>

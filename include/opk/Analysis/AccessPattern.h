@@ -43,6 +43,9 @@ bool isAddressOnly(Value offset);
 /// not along its columns.
 bool isTransposed(MemoryAccess access, RunOp run);
 
+/// Whether nothing but the row, the column and the host moves `access`.
+bool isRegular(MemoryAccess access, RunOp run);
+
 /// Whether there is an `access`, and each of its rows starts one stride past
 /// the last.
 bool hasEvenRows(MemoryAccess access, RunOp run);
@@ -52,8 +55,8 @@ bool hasEvenRows(MemoryAccess access, RunOp run);
 struct DenseAccesses {
   SmallVector<MemoryAccess> accesses;
   Monomial period;
-  /// The bytes of their widest element, and of one element of each.
-  int64_t widestBytes = 1, totalBytes = 0;
+  /// The bytes of their widest element.
+  int64_t widestBytes = 1;
 };
 DenseAccesses getDenseAccesses(RunOp run);
 

@@ -25,6 +25,14 @@ constexpr int64_t shortTransposedRow = 16;
 /// is innermost in the buffer that it reads.
 std::optional<unsigned> getTransposedDimension(kernel::RunOp run);
 
+/// Whether the reduction `run` can take the tiles of a transpose, for a load
+/// whose rows are adjacent.
+bool canReduceTransposed(kernel::RunOp run);
+
+/// Whether `run` transposes in tiles that the collectives of `other` cannot
+/// take.
+bool clashesWithTranspose(kernel::RunOp run, kernel::RunOp other);
+
 /// How long a dimension of `run` is, and the bytes that `access` touches. An
 /// extent that only a launch knows counts as a typical one.
 double estimateExtent(kernel::RunOp run, unsigned dimension);

@@ -26,7 +26,7 @@ struct KernelTraits {
 
   /// The kernel has one row and no reduction.
   bool isFlat;
-  /// It has no reduction, and reads along rows what it writes along columns.
+  /// It reads one tensor along the rows, and has another along the columns.
   bool isTranspose = false;
   /// The bytes of its scan's state, or 0 if it has no scan.
   int64_t scanBytes = 0;

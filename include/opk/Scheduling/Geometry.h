@@ -27,6 +27,19 @@ int64_t getPanelWidth(RunOp run, const Schedule &schedule);
 Expr getBufferedRows(ImplicitLocOpBuilder &b, RunOp run,
                      const Schedule &schedule, Geometry geometry);
 
+/// The stages of its ring.
+inline int64_t getBufferedStages(const Schedule &schedule) {
+  return std::max<int64_t>(schedule.accesses.stages, 1);
+}
+/// The elements of a stage that holds `count`, and the rest of their vectors of
+/// `unit` elements wherever they start.
+inline Expr getBufferPitch(Expr count, int64_t unit) {
+  return roundUp(count, unit) + unit;
+}
+
+/// The most shared memory in which a block adds up its rows' column sums.
+int64_t getColumnSumBytes(RunOp run, const Schedule &s, Geometry geometry);
+
 /// A transposed tile in shared memory has `width` columns, `pitch` elements
 /// apart.
 struct TransposedTile {

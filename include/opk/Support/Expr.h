@@ -153,6 +153,11 @@ Expr clamp(Expr x, auto low, auto high) { return min(max(x, low), high); }
 Expr getLowest(Expr x);
 Expr getHighest(Expr x);
 
+/// A power of two that takes the f32 `divisor` to where it and its reciprocal
+/// are normal. Scaling a dividend by it loses nothing that the quotient would
+/// keep.
+Expr getDivisorScale(Expr divisor);
+
 /// The least `n` with 2^n >= x, for an index x.
 Expr ceilLog2(Expr x);
 /// The least power of two that is at least x, for an index x.
@@ -177,6 +182,8 @@ Value unlessTrue(Expr condition);
 /// normal range to zero. `opk-expand-math` chooses the instructions.
 namespace approx {
 Expr exp(Expr x);
+/// Of f32.
+Expr exp2(Expr x);
 Expr log(Expr x);
 /// Within 3e-7 in absolute terms, and accurate in f64.
 Expr erfc(Expr x);

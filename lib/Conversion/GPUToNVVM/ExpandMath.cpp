@@ -37,9 +37,10 @@ static Expr callIntrinsic(StringRef name, Expr x) {
                       vector::ToElementsOp::create(b, x).getResults(), call))};
 }
 
-static Expr expandExp(Expr x) {
-  return callIntrinsic("llvm.nvvm.ex2.approx.ftz", x * std::numbers::log2e);
+static Expr expandExp2(Expr x) {
+  return callIntrinsic("llvm.nvvm.ex2.approx.ftz", x);
 }
+static Expr expandExp(Expr x) { return expandExp2(x * std::numbers::log2e); }
 static Expr expandLog(Expr x) {
   return callIntrinsic("llvm.nvvm.lg2.approx.f", x) * std::numbers::ln2;
 }
@@ -104,6 +105,67 @@ static LogicalResult expandDivision(arith::DivFOp op,
   ImplicitLocOpBuilder b(op.getLoc(), rewriter);
   rewriter.replaceOp(
       op, (Expr(b, op.getLhs()) * expandReciprocal({b, op.getRhs()})).get());
+  return success();
+}
+
+/// The scalar that every lane of `x` has, or null.
+static Expr getSharedLane(Expr x) {
+  ImplicitLocOpBuilder &b = x.getBuilder();
+  if (auto splat = x.get().getDefiningOp<vector::BroadcastOp>())
+    return {b, splat.getSource()};
+  SplatElementsAttr constant;
+  if (!matchPattern(x.get(), m_Constant(&constant)))
+    return {};
+  return {b, arith::ConstantOp::create(b, constant.getSplatValue<TypedAttr>())};
+}
+
+/// Lanes that share a divisor share its reciprocal, and one step with the
+/// remainder rounds each quotient correctly (Markstein's theorem). Only below
+/// 2^-102 can a dividend's remainder underflow, and cost an ulp.
+static LogicalResult expandSharedDivision(arith::DivFOp op,
+                                          PatternRewriter &rewriter) {
+  if (!isa<VectorType>(op.getType()) || isApproximate(op) ||
+      !getElementTypeOrSelf(op.getType()).isF32())
+    return failure();
+  ImplicitLocOpBuilder b(op.getLoc(), rewriter);
+  Expr y = getSharedLane({b, op.getRhs()});
+  if (y.isNull())
+    return failure();
+  auto spread = [&](Expr lane) {
+    return lane.make<vector::BroadcastOp>(op.getType(), lane);
+  };
+  auto fma = [](Expr p, Expr q, Expr r) {
+    return p.make<math::FmaOp>(p, q, r);
+  };
+  // A positive divisor lets the step keep the sign of a zero.
+  Expr scale = y.make<math::CopySignOp>(getDivisorScale(y), y);
+  Expr x = Expr(b, op.getLhs()) * spread(scale), divisor = y * scale;
+  Expr reciprocal = spread(1 / divisor), guess = x * reciprocal;
+  Expr quotient = fma(-fma(guess, spread(divisor), -x), reciprocal, guess);
+  // The guess is right where an infinity makes the step NaN.
+  rewriter.replaceOp(op, select(isNan(quotient), guess, quotient).get());
+  return success();
+}
+
+/// A sum or a product of 16-bit floats is the same whether it is rounded once,
+/// or to f32 first. One instruction then does two lanes, with no conversions.
+static LogicalResult narrowArithmetic(arith::TruncFOp op,
+                                      PatternRewriter &rewriter) {
+  Operation *wide = op.getIn().getDefiningOp();
+  if (!isa<VectorType>(op.getType()) ||
+      !isa_and_present<arith::AddFOp, arith::SubFOp, arith::MulFOp>(wide) ||
+      !wide->hasOneUse())
+    return failure();
+  SmallVector<Value> operands;
+  for (Value operand : wide->getOperands()) {
+    auto widening = operand.getDefiningOp<arith::ExtFOp>();
+    if (!widening || widening.getIn().getType() != op.getType())
+      return failure();
+    operands.push_back(widening.getIn());
+  }
+  rewriter.replaceOp(op, rewriter.create(op.getLoc(),
+                                         wide->getName().getIdentifier(),
+                                         operands, op.getType()));
   return success();
 }
 
@@ -258,10 +320,12 @@ struct ExpandMath : impl::ExpandMathPassBase<ExpandMath> {
   LogicalResult initialize(MLIRContext *context) override {
     RewritePatternSet set(context);
     set.add(expandUnary<math::ExpOp, expandExp, /*SuitsHalves=*/true>);
+    set.add(expandUnary<math::Exp2Op, expandExp2>);
     set.add(expandUnary<math::LogOp, expandLog>);
     set.add(expandUnary<math::RsqrtOp, expandRsqrt, /*SuitsHalves=*/true>);
     set.add(expandUnary<math::ErfcOp, expandErfc>);
     set.add(expandDivision);
+    set.add(expandSharedDivision);
     set.add(expandIntegerPower);
     set.add(expandByteTest);
     set.add(expandWidening);
@@ -273,15 +337,20 @@ struct ExpandMath : impl::ExpandMathPassBase<ExpandMath> {
     arith::populateCeilFloorDivExpandOpsPatterns(set);
 
     patterns = std::move(set);
+    // It must see conversions before they are expanded.
+    RewritePatternSet first(context);
+    first.add(narrowArithmetic);
+    narrowing = std::move(first);
     return success();
   }
 
   void runOnOperation() override {
-    if (failed(applyPatternsGreedily(getOperation(), patterns)))
+    if (failed(applyPatternsGreedily(getOperation(), narrowing)) ||
+        failed(applyPatternsGreedily(getOperation(), patterns)))
       signalPassFailure();
   }
 
-  FrozenRewritePatternSet patterns;
+  FrozenRewritePatternSet narrowing, patterns;
 };
 } // namespace
 } // namespace mlir::opk

@@ -29,8 +29,10 @@ static Type getStoredType(Type type) {
 namespace {
 class AccessLowering {
 public:
-  AccessLowering(gpu::LaunchOp launch, const Schedule &schedule)
-      : launch(launch), schedule(schedule), b(launch.getLoc(), launch) {}
+  AccessLowering(gpu::LaunchOp launch, const Schedule &schedule,
+                 const TargetInfo &target)
+      : launch(launch), schedule(schedule), target(target),
+        b(launch.getLoc(), launch) {}
   LogicalResult run();
 
 private:
@@ -48,6 +50,9 @@ private:
   void lower(LoadOp op);
   void lower(StoreOp op);
   void lower(PrefetchOp op);
+  void lower(AsyncCopyOp op);
+  void lower(AsyncCommitOp op);
+  void lower(AsyncWaitOp op);
   void lower(ReportOp op);
   void lower(IncrementOp op);
   void lower(FetchAddOp op);
@@ -61,6 +66,7 @@ private:
 
   gpu::LaunchOp launch;
   const Schedule &schedule;
+  const TargetInfo &target;
   ImplicitLocOpBuilder b;
   /// The pointers to the buffers that may change during the launch.
   DenseMap<Value, Value> pointers;
@@ -89,7 +95,8 @@ void AccessLowering::findWrittenBuffers() {
       pointers[root] = plan::PointerOp::create(b, root);
   };
   launch.walk([&](Operation *op) {
-    if (!isa<LoadOp, PrefetchOp>(op) || launch->hasAttr(dependentName))
+    if (!isa<LoadOp, PrefetchOp, AsyncCopyOp>(op) ||
+        launch->hasAttr(dependentName))
       for (Value operand : op->getOperands())
         if (isa<MemRefType>(operand.getType()))
           add(plan::getRoot(operand));
@@ -210,6 +217,39 @@ void AccessLowering::lower(PrefetchOp op) {
     // LLVM has the intrinsic only from sm_90, and every GPU the instruction.
     buildPtx(b, "prefetch.global.L2 [$0];", address, "l");
   });
+}
+
+void AccessLowering::lower(AsyncCopyOp op) {
+  Value from = getAddress(op.getSource(), op.getFrom()),
+        to = getAddress(op.getTarget(), op.getTo());
+  auto bytes = int64_t(op.getBytes());
+  if (!target.hasAsyncCopy()) {
+    auto type = VectorType::get(bytes / wordBytes, b.getI32Type());
+    auto load = [&] {
+      return SmallVector<Value>{LLVM::LoadOp::create(b, type, from, bytes)};
+    };
+    LLVM::StoreOp::create(b, buildIf(getCondition(op), load).front(), to,
+                          bytes);
+    return;
+  }
+  // Only the widest copy can pass the L1 cache by.
+  auto cache = bytes == maxAccessBytes ? NVVM::LoadCacheModifierKind::CG
+                                       : NVVM::LoadCacheModifierKind::CA;
+  Value read;
+  if (op.getCondition())
+    read =
+        select(getCondition(op), Expr::constant(b, b.getI32Type(), bytes), 0);
+  NVVM::CpAsyncOp::create(b, to, from, bytes, cache, read);
+}
+
+void AccessLowering::lower(AsyncCommitOp) {
+  if (target.hasAsyncCopy())
+    NVVM::CpAsyncCommitGroupOp::create(b);
+}
+
+void AccessLowering::lower(AsyncWaitOp op) {
+  if (target.hasAsyncCopy())
+    NVVM::CpAsyncWaitGroupOp::create(b, op.getPending());
 }
 
 //===----------------------------------------------------------------------===//
@@ -359,22 +399,23 @@ LogicalResult AccessLowering::run() {
   findWrittenBuffers();
   for (Operation *op : collect(launch))
     TypeSwitch<Operation *>(op)
-        .Case<LoadOp, StoreOp, PrefetchOp, ReportOp, IncrementOp, FetchAddOp,
-              RaiseOp, NextTileOp, PublishOp, AwaitOp, PostOp, PollOp,
-              DecideOp>([&](auto access) {
-          b.setInsertionPoint(op);
-          b.setLoc(op->getLoc());
-          lower(access);
-          op->erase();
-        });
+        .Case<LoadOp, StoreOp, PrefetchOp, AsyncCopyOp, AsyncCommitOp,
+              AsyncWaitOp, ReportOp, IncrementOp, FetchAddOp, RaiseOp,
+              NextTileOp, PublishOp, AwaitOp, PostOp, PollOp, DecideOp>(
+            [&](auto access) {
+              b.setInsertionPoint(op);
+              b.setLoc(op->getLoc());
+              lower(access);
+              op->erase();
+            });
   lowerOffsets(launch, schedule);
   launch.walk([](PeerOp op) { op.erase(); });
   launch.walk([](AllocSharedOp op) { op.erase(); });
   return success();
 }
 
-static LogicalResult lowerLaunch(gpu::LaunchOp launch,
-                                 const Schedule &schedule) {
+static LogicalResult lowerLaunch(gpu::LaunchOp launch, const Schedule &schedule,
+                                 const TargetInfo &target) {
   for (Operation *op : collect(launch)) {
     if (auto access = dyn_cast<MemoryAccess>(op);
         access && access.getIndices().size() != 1)
@@ -383,13 +424,18 @@ static LogicalResult lowerLaunch(gpu::LaunchOp launch,
       return op->emitOpError(
           "is not lowered yet; run opk-lower-warp-reduce first");
   }
-  return AccessLowering(launch, schedule).run();
+  return AccessLowering(launch, schedule, target).run();
 }
 
 namespace {
-struct LowerAccesses : impl::LowerAccessesPassBase<LowerAccesses> {
+struct LowerAccesses : TargetPass<impl::LowerAccessesPassBase<LowerAccesses>> {
+  using TargetPass::TargetPass;
+
   void runOnOperation() override {
-    if (failed(rewriteLaunches(getOperation(), lowerLaunch)))
+    auto rewrite = [&](gpu::LaunchOp launch, const Schedule &schedule) {
+      return lowerLaunch(launch, schedule, *target);
+    };
+    if (failed(rewriteLaunches(getOperation(), rewrite)))
       signalPassFailure();
   }
 };

@@ -15,12 +15,16 @@ public:
   Uses() = default;
   explicit Uses(Operation *root) {
     root->walk([&](Operation *op) {
+      // A copy writes its target at some time before the wait for it ends.
+      if (isa<AsyncWaitOp>(op))
+        op->getParentOfType<gpu::LaunchOp>().walk(
+            [&](AsyncCopyOp copy) { kinds[copy.getTarget()] |= Write; });
       for (Value operand : op->getOperands())
         if (auto buffer = operand.getDefiningOp<AllocSharedOp>();
             buffer && !buffer.getReserved())
-          kinds[operand] |= isa<StoreOp>(op)       ? Write
-                            : isa<IncrementOp>(op) ? Update
-                                                   : Read;
+          kinds[operand] |= isa<StoreOp, AsyncCopyOp>(op) ? Write
+                            : isa<IncrementOp>(op)        ? Update
+                                                          : Read;
     });
   }
 
@@ -53,7 +57,8 @@ static bool isUniform(Value value) {
 /// op that may need one inside it is a loop that they go through together.
 static void placeBarriers(Block &block) {
   OpBuilder b(block.getParentOp());
-  Uses pending;
+  // The uses since the last barrier, and those before the first.
+  Uses pending, leading;
   Operation *first = nullptr, *last = nullptr;
   for (Operation &op : block) {
     Uses own(&op);
@@ -62,6 +67,8 @@ static void placeBarriers(Block &block) {
     if (pending.conflictsWith(own)) {
       b.setInsertionPointAfter(last);
       gpu::BarrierOp::create(b, op.getLoc());
+      if (leading.empty())
+        leading = pending;
       pending = {};
     }
     if (own.conflictsWith(own)) {
@@ -75,7 +82,8 @@ static void placeBarriers(Block &block) {
     first = first ? first : last;
   }
   // The next iteration must not overwrite what this one still reads.
-  if (isa<scf::ForOp>(block.getParentOp())) {
+  if (isa<scf::ForOp>(block.getParentOp()) &&
+      pending.conflictsWith(leading.empty() ? pending : leading)) {
     b.setInsertionPoint(first);
     gpu::BarrierOp::create(b, first->getLoc());
   }

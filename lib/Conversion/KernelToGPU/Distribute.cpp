@@ -285,28 +285,39 @@ LogicalResult Distributor::distribute(Block &block) {
   return success();
 }
 
-/// Makes `loop` carry the sums of its `kernel.loop_sum` ops.
+/// Makes `loop` carry the sums of its `kernel.loop_sum` ops, and so each loop
+/// around it.
 static void carryLoopSums(scf::ForOp loop) {
   SmallVector<LoopSumOp> terms(loop.getOps<LoopSumOp>());
-  if (terms.empty())
-    return;
   ImplicitLocOpBuilder b(loop.getLoc(), loop);
-  auto zeros = llvm::map_to_vector(terms, [&](LoopSumOp op) {
-    return Expr::constant(b, op.getType(), 0).get();
-  });
   IRRewriter rewriter(b);
-  auto addTerms = [&](OpBuilder &, Location, ArrayRef<BlockArgument> carried) {
+  auto carry = [&](scf::ForOp over, const NewYieldValuesFn &update) {
+    b.setInsertionPoint(over);
+    auto zeros = llvm::map_to_vector(terms, [&](LoopSumOp op) {
+      return Expr::constant(b, op.getType(), 0).get();
+    });
+    return cast<scf::ForOp>(*over.replaceWithAdditionalYields(
+        rewriter, zeros, /*replaceInitOperandUsesInLoop=*/false, update));
+  };
+  loop = carry(loop, [&](OpBuilder &, Location, ArrayRef<BlockArgument> old) {
     SmallVector<Value> sums;
-    for (auto [op, sum] : llvm::zip_equal(terms, carried)) {
+    for (auto [op, sum] : llvm::zip_equal(terms, old)) {
       b.setInsertionPoint(op);
       sums.push_back(Expr(b, op.getValue()) + Expr(b, sum));
       op.replaceAllUsesWith(sums.back());
-      op.erase();
     }
     return sums;
-  };
-  (void)loop.replaceWithAdditionalYields(
-      rewriter, zeros, /*replaceInitOperandUsesInLoop=*/false, addTerms);
+  });
+  while (auto outer = dyn_cast<scf::ForOp>(loop->getParentOp()))
+    loop =
+        carry(outer, [&](OpBuilder &, Location, ArrayRef<BlockArgument> old) {
+          for (auto [initial, sum] : llvm::zip_equal(
+                   loop.getInitsMutable().take_back(old.size()), old))
+            initial.set(sum);
+          return SmallVector<Value>(loop.getResults().take_back(old.size()));
+        });
+  for (LoopSumOp op : terms)
+    op.erase();
 }
 
 static LogicalResult distributeLaunch(gpu::LaunchOp launch, const Schedule &) {
@@ -317,7 +328,9 @@ static LogicalResult distributeLaunch(gpu::LaunchOp launch, const Schedule &) {
   if (encloses<kernel::TileOp>(launch) &&
       failed(Distributor(launch).distribute(launch.getBody().front())))
     return failure();
-  launch.walk(carryLoopSums);
+  if (SmallVector<LoopSumOp> terms = collect<LoopSumOp>(launch); !terms.empty())
+    if (auto loop = dyn_cast<scf::ForOp>(terms.front()->getParentOp()))
+      carryLoopSums(loop);
   for (Operation *op : collect(launch))
     if (isa<kernel::TileOp, AccumulateOp, PrefixOp, LoopSumOp>(op))
       return op->emitOpError("is left undistributed");

@@ -35,7 +35,8 @@ private:
 
   gpu::LaunchOp createLaunch(Expr residentTiles, bool isAlongX);
   Expr placeBlock(Expr rowTiles);
-  void buildRows(Expr first, Expr limit, bool allExist);
+  void takeRows(Expr rowTile, RowTiles tiles);
+  void buildRows(Expr row, Expr exists);
   void loadResidentRow(Ops firstSweep);
   void startLoads(Ops roots, Chunk &chunk);
   void visit(Ops roots, Chunk &chunk, States &states);
@@ -114,39 +115,43 @@ void Tiler::tile() {
   for (CollectiveLowering &lowering : getLowerings())
     if (lowering.placesBlocks())
       placer = &lowering;
-  auto [rowTiles, residentTiles] = getRowTiles(b, run);
-  gpu::LaunchOp launch = createLaunch(residentTiles, /*isAlongX=*/placer);
-  Expr first = placer ? placer->placeBlock(rowTiles) : placeBlock(rowTiles);
+  RowTiles tiles = getRowTiles(b, run);
+  gpu::LaunchOp launch = createLaunch(tiles.resident, /*isAlongX=*/placer);
+  Expr first = placer ? placer->placeBlock(tiles.all) : placeBlock(tiles.all);
   begin = zero();
   end = narrow(columns);
-  if (schedule.persistent && (!rows.is(1) || has<ColumnSumOp>(run))) {
-    rowStep = residentTiles * geometry.rows * schedule.getRowVector();
-    rowLoop = scf::ForOp::create(b, first, narrow(rowTiles),
-                                 narrow(max(residentTiles, 1)));
-    b.setInsertionPointToStart(rowLoop.getBody());
-    first = Expr(b, rowLoop.getInductionVar());
-  }
-  Expr rowsPerTile = geometry.rows * schedule.getRowVector();
   if (getAccessesBy(Route::Buffered, run).empty())
-    buildRows(first * narrow(rowsPerTile), narrow(rows),
-              (rows % rowsPerTile).is(0));
+    takeRows(first, tiles);
   else
-    bufferRows(*this, first, [&](Expr row, Expr limit) {
-      buildRows(row, limit, /*allExist=*/false);
-    });
+    bufferRows(*this, first, tiles, std::bind_front(&Tiler::buildRows, this));
   for (CollectiveLowering &lowering : getLowerings())
     lowering.endBlock();
   placeBarriers(launch);
   run.erase();
 }
 
-/// Does all the work on one tile of rows, of which those before `limit` exist.
-void Tiler::buildRows(Expr first, Expr limit, bool allExist) {
-  firstRow = first;
-  auto row = kernel::TileOp::create(b, firstRow, limit, narrow(geometry.rows),
-                                    alongRows(), schedule.getRowVector());
-  rowValid = allExist ? Expr::boolean(b, true) : Expr(b, row.getValid());
-  rowValues.map(run.getRow(), row.getPosition());
+/// Does all the work on that tile of rows, and on the block's later ones.
+void Tiler::takeRows(Expr rowTile, RowTiles tiles) {
+  Expr rowsPerTile = geometry.rows * schedule.getRowVector();
+  if (schedule.persistent && (!rows.is(1) || has<ColumnSumOp>(run))) {
+    rowStep = tiles.resident * rowsPerTile;
+    rowLoop = scf::ForOp::create(b, rowTile, narrow(tiles.all),
+                                 narrow(max(tiles.resident, 1)));
+    b.setInsertionPointToStart(rowLoop.getBody());
+    rowTile = Expr(b, rowLoop.getInductionVar());
+  }
+  firstRow = rowTile * narrow(rowsPerTile);
+  auto row =
+      kernel::TileOp::create(b, firstRow, narrow(rows), narrow(geometry.rows),
+                             alongRows(), schedule.getRowVector());
+  buildRows({b, row.getPosition()}, (rows % rowsPerTile).is(0)
+                                        ? Expr::boolean(b, true)
+                                        : Expr(b, row.getValid()));
+}
+
+void Tiler::buildRows(Expr row, Expr exists) {
+  rowValid = exists;
+  rowValues.map(run.getRow(), row.get());
   cloneRowOps(0);
 
   SmallVector<SmallVector<Operation *>> sweeps = getSweeps(run);

@@ -304,9 +304,13 @@ void Vectorizer::vectorizeLoad(LoadOp load) {
 
   offer(plan.contiguous, plan.broadcast.isFalse() && !plan.gathers,
         [&](Expr when) {
-          return loadSpan(b, getSpan(load, plan, when),
-                          plan.schedule.getAlignment() == Alignment::Covered &&
-                              !plan.gathers);
+          Value vector =
+              loadSpan(b, getSpan(load, plan, when),
+                       plan.schedule.getAlignment() == Alignment::Covered &&
+                           !plan.gathers);
+          if (int64_t stages = plan.schedule.getStages())
+            vector.getDefiningOp<LoadOp>().setStages(stages);
+          return vector;
         });
   offer(plan.broadcast, !plan.gathers,
         [&](Expr when) { return loadBroadcast(load, plan, when); });
@@ -478,6 +482,12 @@ static LogicalResult vectorizeLaunch(gpu::LaunchOp launch,
   if (schedule.vector > 1 &&
       failed(Vectorizer(launch, schedule).vectorize(launch.getBody().front())))
     return failure();
+  // The single elements at the ends of a row of vectors are loaded directly.
+  launch.walk([](LoadOp load) {
+    if (AccessAttr planned = getAccessSchedule(load);
+        planned.getStages() && !planned.has(Forms::Contiguous))
+      load.setStages(planned.getStages());
+  });
   launch.walk(dropAccessSchedule);
   return success();
 }

@@ -8,8 +8,10 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/IRBuilder.h"
+#include "llvm/IR/InlineAsm.h"
 #include "llvm/IR/InstIterator.h"
 #include "llvm/IR/PatternMatch.h"
+#include "llvm/Support/FormatVariadic.h"
 
 namespace mlir::opk {
 #define GEN_PASS_DEF_ASSEMBLEPASS
@@ -50,8 +52,46 @@ static llvm::Value *expandBitConversion(llvm::Instruction &op) {
   return nullptr;
 }
 
+/// ptxas 13.0 drops a 16-bit `neg` or `abs` whose result is packed with another
+/// value, if one instruction reads that pair twice: `{-a, b} * {-a, b}` gives
+/// `-a * a`. So such a result gets its sign from an instruction on bits, which
+/// is inline assembly since instruction selection would see through any other.
+static llvm::Value *setSignBit(llvm::Instruction &op) {
+  using namespace llvm;
+  using namespace llvm::PatternMatch;
+  llvm::Type *type = op.getType();
+  llvm::Value *x = nullptr;
+  bool negates = match(&op, m_FNeg(m_Value(x)));
+  if (!type->getScalarType()->is16bitFPTy() ||
+      !(negates || match(&op, m_FAbs(m_Value(x)))))
+    return nullptr;
+
+  IRBuilder<> b(&op);
+  auto *vector = dyn_cast<llvm::FixedVectorType>(type);
+  unsigned count = vector ? vector->getNumElements() : 1;
+  bool pairs = count % 2 == 0;
+  llvm::Type *word = b.getIntNTy(pairs ? 32 : 16);
+  uint32_t signs = pairs ? 0x80008000 : 0x8000;
+  auto *instruction = InlineAsm::get(
+      llvm::FunctionType::get(word, {word}, /*isVarArg=*/false),
+      formatv("{0}.b{1} $0, $1, {2:x};", negates ? "xor" : "and",
+              pairs ? 32 : 16, negates ? signs : signs - (signs >> 15))
+          .str(),
+      pairs ? "=r,r" : "=h,h", /*hasSideEffects=*/false);
+  unsigned wordCount = pairs ? count / 2 : count;
+  llvm::Value *words =
+      b.CreateBitCast(x, llvm::FixedVectorType::get(word, wordCount));
+  for (unsigned i = 0; i < wordCount; ++i) {
+    CallInst *call =
+        b.CreateCall(instruction, b.CreateExtractElement(words, i));
+    call->setDoesNotAccessMemory();
+    words = b.CreateInsertElement(words, call, i);
+  }
+  return b.CreateBitCast(words, type);
+}
+
 static void avoidWrongSelections(llvm::Module &module) {
-  for (auto getReplacement : {keepSignOfZero, expandBitConversion})
+  for (auto getReplacement : {keepSignOfZero, expandBitConversion, setSignBit})
     for (llvm::Function &function : module)
       for (llvm::Instruction &op : make_early_inc_range(instructions(function)))
         if (llvm::Value *replacement = getReplacement(op)) {

@@ -32,12 +32,22 @@ def ChainLaunchesPass : Opk_FunctionPass<"opk-chain-launches"> {
   let options = [Opk_ChipOption, Opk_TriggerOption];
 }
 
+def PipelineLoadsPass : Opk_FunctionPass<"opk-pipeline-loads"> {
+  let summary = "Starts a loop's loads some iterations ahead, through a ring in shared memory";
+  let description = [{
+    It takes each `kernel.load` that has `stages`, in any loop of any kernel. A thread reads
+    only what it copied, so the ring needs no barrier.
+  }];
+}
+
 def LowerAccessesPass : Opk_FunctionPass<"opk-lower-accesses"> {
   let summary = "Lowers offsets to arithmetic, and accesses to pointers";
   let description = [{
     A buffer becomes one bare pointer, and each vector access states its alignment. Shared
     memory is allocated, and buffers whose lifetimes a barrier separates take the same.
+    An asynchronous copy becomes `cp.async`, or before sm_80 a load and a store.
   }];
+  let options = [Opk_ChipOption];
 }
 
 def OutlineKernelsPass : Pass<"opk-outline-kernels", "::mlir::ModuleOp"> {

@@ -41,6 +41,9 @@ struct TargetInfo {
 
   /// `redux.sync`, which reduces a warp's integers in one instruction.
   bool hasRedux() const { return architecture >= 80; }
+  /// `cp.async`, which copies to shared memory without passing through
+  /// registers.
+  bool hasAsyncCopy() const { return architecture >= 80; }
   /// What a block can have on every GPU that runs this target's code.
   int64_t getSureSharedBytes() const {
     return (architecture >= 80 ? 99 : 64) << 10;

@@ -73,15 +73,7 @@ Expr ColumnSumModel::buildGuard(Operation *op, ImplicitLocOpBuilder &b,
   RunOp run = getKernel(op);
   if (s.peels() && !hasEvenRows(getMainAccess(run), run))
     return Expr::boolean(b, false);
-  if (geometry.rows.is(1))
-    return Expr::boolean(b, true);
-  int64_t vectors = s.getBlockBound() * s.unroll, bytes = 0;
-  if (s.peels())
-    vectors += s.getBlockBound() / geometry.threads.getConstant().value_or(
-                                       tuning::minPeeledThreads);
-  for (ColumnSumOp sum : run.getOps<ColumnSumOp>())
-    bytes += plan::getElementBytes(sum.getValue().getType());
-  return fitsSharedMemory(Expr::index(b, vectors * s.vector * bytes));
+  return fitsSharedMemory(Expr::index(b, getColumnSumBytes(run, s, geometry)));
 }
 
 /// Opens a kernel with a row for each column of `run`, and moves `b` into it.
@@ -199,14 +191,16 @@ void ColumnSumLowering::endRow() {
     if (t.levels.lookup(sum) != 0)
       accumulate(sum);
   bool isAlone = t.geometry.rows.is(1);
+  Expr isLast = Expr::boolean(b, true);
+  for (Operation *op = b.getBlock()->getParentOp();
+       auto loop = dyn_cast<scf::ForOp>(op); op = op->getParentOp())
+    isLast = isLast & (Expr(b, loop.getInductionVar()) >=
+                       Expr(b, loop.getUpperBound()) - Expr(b, loop.getStep()));
   for (auto [sum, chunk, total] : accumulators) {
     Expr start = isAlone ? getOwnPartials()
                          : buildOffset(t.getThread(t.geometry.rows, Along::Y),
                                        t.geometry.rows, getPitch());
     Expr index = start + t.getValue(sum.getIndices().front(), *chunk);
-    Expr isLast =
-        Expr(b, t.rowLoop.getInductionVar()) >=
-        Expr(b, t.rowLoop.getUpperBound()) - Expr(b, t.rowLoop.getStep());
     auto store =
         StoreOp::create(b, total, isAlone ? sum.getBuffer() : shared[sum],
                         index.get(), chunk->valid & isLast);

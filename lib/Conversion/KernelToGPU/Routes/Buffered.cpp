@@ -1,19 +1,32 @@
-//===- Buffered.cpp - Short rows that pass through shared memory ----------===//
+//===- Buffered.cpp - Rows that pass through shared memory ----------------===//
 //
 // A row of a few elements, or of an odd number, holds no aligned vector. But
-// many such rows together do. A block copies them in, works on them a tile of
-// rows at a time, and copies its results out. For rows of three:
+// many such rows together do. A block copies such a tile into a stage of a
+// ring, works on it by single elements, and copies its results out:
+//
+//   start to fill each stage
+//   for each tile of the block:
+//     wait for its stage
+//     work on its rows, some at a time
+//     start to fill the stage again, with a later tile
+//     copy the results out
+//
+// For a tile of five rows of three, with | for an aligned address:
 //
 //   |. . . a|a a b b|b c c c|d d d e|e e . .|
-//          ^ ^ whole vectors        ^ ^ single elements
+//
+// A load takes all five vectors, but for one that would reach outside its
+// tensor. A store takes the three whole ones, and the rest by single elements.
 //
 //===----------------------------------------------------------------------===//
 
 #include "Routes.h"
 
+#include "opk/Analysis/AccessPattern.h"
 #include "opk/Analysis/Dependences.h"
 #include "opk/Analysis/IndexFacts.h"
 #include "opk/Dialect/Plan/IR/PlanOps.h"
+#include "opk/Support/Builders.h"
 
 #include "llvm/ADT/MapVector.h"
 
@@ -34,59 +47,78 @@ static Expr locate(MemoryAccess access, Expr start) {
 namespace {
 class BufferedRows {
 public:
-  explicit BufferedRows(TileBuilder &t) : t(t), b(t.b) {}
-  void build(Expr block, function_ref<void(Expr, Expr)> buildRows);
+  explicit BufferedRows(TileBuilder &t)
+      : t(t), b(t.b), stages(getBufferedStages(t.schedule)),
+        tileRows(getBufferedRows(b, t.run, t.schedule, t.geometry)),
+        isPlain(getDenseAccesses(t.run).period.isOne()) {}
+  void build(Expr block, RowTiles tiles, RowsBuilder buildRows);
 
 private:
-  /// Where a block keeps its share of an access's elements. They start `phase`
-  /// in, so as to be aligned where those in global memory are.
-  struct Buffer {
-    Value memory;
-    Expr phase;
+  /// A tile's rows, and its `count` elements from `start`.
+  struct Tile {
+    Expr firstRow, endRow, start, count;
+  };
+  /// One access's part of a tile, of which whole vectors cover the elements
+  /// from `begin` to `end`. It starts at `global` in its tensor and at `shared`
+  /// in its buffer, which are equally far from aligned.
+  struct Span {
+    MemoryAccess access;
+    Expr global, shared, begin, end;
   };
 
+  Tile getTile(Expr number);
+  Span getSpan(MemoryAccess access, const Tile &tile, Expr stage);
   void hoistSharedLoads();
-  void copy(bool areStores, Expr start, Expr count);
+  void copyEnds(const Span &span, const Tile &tile);
+  void forEachVector(const Span &span, function_ref<void(Expr)> build);
+  void fill(Expr stage, Expr current, Expr distance, Expr tiles);
+  void drain(const Tile &tile);
+  void workOnRows(const Tile &tile, RowsBuilder buildRows);
   void redirect(MemoryAccess original, MemoryAccess copy, Chunk &chunk);
 
   TileBuilder &t;
   ImplicitLocOpBuilder &b;
+  int64_t stages;
+  Expr tileRows;
+  /// Each row is contiguous, rather than interleaved with others.
+  bool isPlain;
+  llvm::MapVector<MemoryAccess, Value> buffers;
+  /// Where the tile that is being worked on starts in each buffer, and its
+  /// first row.
+  DenseMap<Operation *, Expr> origins;
   Expr firstRow;
-  llvm::MapVector<MemoryAccess, Buffer> buffers;
 };
 } // namespace
 
-void BufferedRows::build(Expr block, function_ref<void(Expr, Expr)> buildRows) {
-  Expr blockRows = getBufferedRows(b, t.run, t.schedule, t.geometry);
-  firstRow = block * t.narrow(blockRows);
-  Expr limit = min(firstRow + t.narrow(blockRows), t.narrow(t.rows)),
-       start = t.widen(firstRow) * t.columns,
-       count = (limit - firstRow) * t.narrow(t.columns);
-  for (MemoryAccess access : getAccessesBy(Route::Buffered, t.run)) {
-    int64_t unit = getVectorElements(access);
-    Expr address = t.narrow(plan::getElementAddress(b, access.getBuffer())) +
-                   t.narrow(locate(access, start));
-    buffers[access] = {AllocSharedOp::create(b, access.getValue().getType(),
-                                             blockRows * t.columns + unit),
-                       address & (unit - 1)};
-  }
-
-  t.redirect = std::bind_front(&BufferedRows::redirect, this);
-  if (!t.schedule.looped && !has<ScanOp>(t.run))
-    hoistSharedLoads();
-  copy(/*areStores=*/false, start, count);
-  {
-    OpBuilder::InsertionGuard guard(b);
-    auto loop =
-        scf::ForOp::create(b, firstRow, limit, t.narrow(t.geometry.rows));
-    b.setInsertionPointToStart(loop.getBody());
-    buildRows({b, loop.getInductionVar()}, limit);
-  }
-  copy(/*areStores=*/true, start, count);
-  t.redirect = nullptr;
+BufferedRows::Tile BufferedRows::getTile(Expr number) {
+  Expr first = number * t.narrow(tileRows),
+       end = min(first + t.narrow(tileRows), t.narrow(t.rows));
+  return {first, end, t.widen(first) * t.columns,
+          (end - first) * t.narrow(t.columns)};
 }
 
-/// What all rows share is loaded once, before the loop over them.
+BufferedRows::Span BufferedRows::getSpan(MemoryAccess access, const Tile &tile,
+                                         Expr stage) {
+  int64_t unit = getVectorElements(access);
+  Expr global = locate(access, tile.start);
+  Expr phase = (t.narrow(plan::getElementAddress(b, access.getBuffer())) +
+                t.narrow(global)) &
+               (unit - 1);
+  Expr begin = min(-phase & (unit - 1), tile.count);
+  if (isa<StoreOp>(access))
+    return {access, global, phase, begin,
+            begin + ((tile.count - begin) & -unit)};
+
+  begin = select(t.widen(phase) <= tile.start, -phase, begin);
+  Expr inner = begin + ((tile.count - begin) & -unit);
+  Expr covers = (inner < tile.count) & (begin < tile.count) &
+                (tile.start + t.widen(inner + unit) <= t.rows * t.columns);
+  Expr pitch = t.narrow(getBufferPitch(tileRows * t.columns, unit));
+  return {access, global, stage * pitch + phase, begin,
+          select(covers, inner + unit, inner)};
+}
+
+/// What all rows share is loaded once, before the loops over them.
 void BufferedRows::hoistSharedLoads() {
   t.resident.push_back(t.openTile(t.part));
   auto isShared = [&](Operation *op) {
@@ -97,79 +129,107 @@ void BufferedRows::hoistSharedLoads() {
       t.cloneElementOps(load, t.resident.front());
 }
 
-/// Fills the buffers of the loads, or empties those of the stores. Each has
-/// `count` elements, from `start`.
-void BufferedRows::copy(bool areStores, Expr start, Expr count) {
-  /// A buffer's whole vectors lie from `begin` to `end`.
-  struct Copy {
-    MemoryAccess access;
-    Expr begin, end;
-  };
-  SmallVector<Copy> copies;
-  Expr mostVectors = t.zero();
-  for (auto &[access, buffer] : buffers) {
-    if (isa<StoreOp>(access) != areStores)
+//===----------------------------------------------------------------------===//
+// Copies
+//===----------------------------------------------------------------------===//
+
+/// The first threads each move one of the elements that no vector covers.
+void BufferedRows::copyEnds(const Span &span, const Tile &tile) {
+  Expr thread = t.getThread(t.geometry.threads * t.geometry.rows, Along::Both);
+  Expr head = max(span.begin, 0);
+  Expr at = select(thread < head, thread, thread - head + max(span.end, 0));
+  MemoryAccess access = span.access;
+  std::pair<Value, Value> from(access.getBuffer(), span.global + t.widen(at)),
+      to(buffers[access], t.widen(span.shared + at));
+  if (isa<StoreOp>(access))
+    std::swap(from, to);
+  buildWhen(at < tile.count, [&] {
+    StoreOp::create(b, LoadOp::create(b, from.first, from.second), to.first,
+                    to.second);
+  });
+}
+
+/// The block's threads share out the vectors, each named by its first element.
+void BufferedRows::forEachVector(const Span &span,
+                                 function_ref<void(Expr)> build) {
+  int64_t unit = getVectorElements(span.access);
+  Expr threads = t.geometry.threads * t.geometry.rows;
+  auto loop = scf::ForOp::create(
+      b, span.begin + t.getThread(threads, Along::Both) * unit, span.end,
+      t.narrow(threads * unit));
+  OpBuilder::InsertionGuard guard(b);
+  b.setInsertionPointToStart(loop.getBody());
+  build({b, loop.getInductionVar()});
+}
+
+/// Starts to load the tile that is `distance` after `current`. One that does
+/// not exist has no elements, but still its group, so that waits can count.
+void BufferedRows::fill(Expr stage, Expr current, Expr distance, Expr tiles) {
+  Expr exists = current < tiles - distance;
+  Tile tile = getTile(select(exists, current + distance, 0));
+  tile.count = select(exists, tile.count, 0);
+  for (auto [access, buffer] : buffers) {
+    if (isa<StoreOp>(access))
       continue;
-    int64_t unit = getVectorElements(access);
-    Expr head = min(-buffer.phase & (unit - 1), count),
-         vectors = (count - head) >> llvm::Log2_64(unit);
-    copies.push_back({access, head, head + vectors * unit});
-    mostVectors = max(mostVectors, vectors);
-  }
-  if (copies.empty())
-    return;
-
-  // A thread starts all its loads before it stores any of them.
-  SmallVector<std::function<void()>> stores;
-  auto move = [&](MemoryAccess access, Expr at, int64_t width, Expr exists) {
-    const Buffer &buffer = buffers[access];
-    std::pair<Value, Value> from(access.getBuffer(),
-                                 locate(access, start) + t.widen(at)),
-        to(buffer.memory, t.widen(buffer.phase + at));
-    if (areStores)
-      std::swap(from, to);
-    Type type = access.getValue().getType();
-    IntegerAttr alignment;
-    if (width > 1) {
-      type = VectorType::get(width, type);
-      alignment = b.getI64IntegerAttr(maxAccessBytes);
-    }
-    Value moved =
-        LoadOp::create(b, type, from.first, from.second, exists, alignment);
-    stores.emplace_back([=, this] {
-      StoreOp::create(b, moved, to.first, to.second, exists, alignment);
+    Span span = getSpan(access, tile, stage);
+    forEachVector(span, [&](Expr at) {
+      AsyncCopyOp::create(b, access.getBuffer(), span.global + t.widen(at),
+                          buffer, t.widen(span.shared + at), maxAccessBytes,
+                          /*condition=*/Value());
     });
-  };
-  auto finish = [&](size_t first) {
-    for (auto &store : llvm::drop_begin(stores, first))
-      store();
-    stores.truncate(first);
-  };
+    copyEnds(span, tile);
+  }
+  AsyncCommitOp::create(b);
+}
 
-  Expr threads = t.geometry.threads * t.geometry.rows,
-       thread = t.getThread(threads, Along::Both);
-  for (const Copy &copy : copies) {
-    Expr at =
-        select(thread < copy.begin, thread, thread + (copy.end - copy.begin));
-    move(copy.access, at, 1, at < count);
+void BufferedRows::drain(const Tile &tile) {
+  IntegerAttr alignment = b.getI64IntegerAttr(maxAccessBytes);
+  for (auto [access, buffer] : buffers) {
+    if (isa<LoadOp>(access))
+      continue;
+    Span span = getSpan(access, tile, /*stage=*/{});
+    auto type =
+        VectorType::get(getVectorElements(access), access.getValue().getType());
+    forEachVector(span, [&](Expr at) {
+      Value vector =
+          LoadOp::create(b, type, buffer, t.widen(span.shared + at).get(),
+                         /*condition=*/Value(), alignment);
+      StoreOp::create(b, vector, access.getBuffer(),
+                      (span.global + t.widen(at)).get(), /*condition=*/Value(),
+                      alignment);
+    });
+    copyEnds(span, tile);
   }
-  {
-    OpBuilder::InsertionGuard guard(b);
-    auto loop = scf::ForOp::create(b, thread, mostVectors,
-                                   t.narrow(threads * tuning::copyUnroll));
-    b.setInsertionPointToStart(loop.getBody());
-    for (const Copy &copy : copies) {
-      int64_t unit = getVectorElements(copy.access);
-      for (int64_t slot : llvm::seq(tuning::copyUnroll)) {
-        Expr at =
-            copy.begin +
-            (Expr(b, loop.getInductionVar()) + t.narrow(threads * slot)) * unit;
-        move(copy.access, at, unit, at < copy.end);
-      }
-    }
-    finish(copies.size());
+}
+
+//===----------------------------------------------------------------------===//
+// Rows
+//===----------------------------------------------------------------------===//
+
+/// Where g threads share a row, a warp takes rows that are g apart. At an odd
+/// width, these start in different banks. For g = 4:
+///
+///   warp 0   rows 0 4 8 ... 28
+///   warp 1   rows 1 5 9 ... 29
+void BufferedRows::workOnRows(const Tile &tile, RowsBuilder buildRows) {
+  OpBuilder::InsertionGuard guard(b);
+  Expr place = t.getThread(t.geometry.rows, Along::Y);
+  if (isPlain && t.schedule.scope == Scope::Warp && !has<ScanOp>(t.run)) {
+    Expr spread = (place & (warpSize - 1)) * t.narrow(t.geometry.threads);
+    place = select(eq(t.geometry.rows % warpSize, 0),
+                   (place & -warpSize) + (spread & (warpSize - 1)) +
+                       (spread >> llvm::Log2_64(warpSize)),
+                   place);
   }
-  finish(0);
+  auto loop = scf::ForOp::create(b, tile.firstRow, tile.endRow,
+                                 t.narrow(t.geometry.rows));
+  b.setInsertionPointToStart(loop.getBody());
+  firstRow = tile.firstRow;
+  Expr row = Expr(b, loop.getInductionVar()) + place;
+  t.redirect = std::bind_front(&BufferedRows::redirect, this);
+  buildRows(row,
+            t.geometry.rows.is(1) ? Expr::boolean(b, true) : row < tile.endRow);
+  t.redirect = nullptr;
 }
 
 /// Turns `copy`, which is `original` for `chunk`, to the block's buffer.
@@ -179,20 +239,56 @@ void BufferedRows::redirect(MemoryAccess original, MemoryAccess copy,
     return;
   OpBuilder::InsertionGuard guard(b);
   b.setInsertionPoint(copy);
-  const Buffer &buffer = buffers[original];
   OffsetOp byRow = getOffsetAlong(original, t.run.getRow());
   Expr ofRow(b, OffsetOp::create(b, t.getRowValue(t.run.getRow()) - firstRow,
                                  byRow.getExtents(), byRow.getStrides()));
   Expr ofColumn(b,
                 chunk.values.lookup(
                     getOffsetAlong(original, t.run.getColumn()).getResult()));
-  copy.getBufferMutable().set(buffer.memory);
-  copy.getIndicesMutable().assign(t.widen(buffer.phase) + ofRow + ofColumn);
+  copy.getBufferMutable().set(buffers[original]);
+  copy.getIndicesMutable().assign(t.widen(origins[original]) + ofRow +
+                                  ofColumn);
+  // A plain buffer has room for the rows that do not exist, and nothing comes
+  // of them.
+  if (isPlain && !t.schedule.looped) {
+    copy.getConditionMutable().clear();
+    addCondition(cast<Effect>(*copy), chunk.valid);
+  }
 }
 
-void bufferRows(TileBuilder &t, Expr block,
-                function_ref<void(Expr, Expr)> buildRows) {
-  BufferedRows(t).build(block, buildRows);
+void BufferedRows::build(Expr block, RowTiles tiles, RowsBuilder buildRows) {
+  for (MemoryAccess access : getAccessesBy(Route::Buffered, t.run))
+    buffers[access] = AllocSharedOp::create(
+        b, access.getValue().getType(),
+        getBufferPitch(tileRows * t.columns, getVectorElements(access)) *
+            (isa<LoadOp>(access) ? stages : 1));
+  Expr count = t.narrow(tiles.all), step = t.narrow(max(tiles.resident, 1));
+  for (int64_t stage : llvm::seq(stages))
+    fill(t.zero() + stage, block, step * stage, count);
+  if (!t.schedule.looped && !has<ScanOp>(t.run))
+    hoistSharedLoads();
+
+  if (t.schedule.persistent)
+    t.rowStep = tiles.resident * tileRows;
+  t.rowLoop = scf::ForOp::create(b, block, count, step, t.zero().get());
+  b.setInsertionPointToStart(t.rowLoop.getBody());
+  Expr number(b, t.rowLoop.getInductionVar()),
+      stage(b, t.rowLoop.getRegionIterArg(0));
+  b.setInsertionPoint(
+      scf::YieldOp::create(b, select(stage < stages - 1, stage + 1, 0).get()));
+  Tile tile = getTile(number);
+  for (MemoryAccess access : llvm::make_first_range(buffers))
+    origins[access] = getSpan(access, tile, stage).shared;
+  AsyncWaitOp::create(b, stages - 1);
+  workOnRows(tile, buildRows);
+  if (t.schedule.persistent)
+    fill(stage, number, step * stages, count);
+  drain(tile);
+}
+
+void bufferRows(TileBuilder &t, Expr block, RowTiles tiles,
+                RowsBuilder buildRows) {
+  BufferedRows(t).build(block, tiles, buildRows);
 }
 
 } // namespace mlir::opk::kernel

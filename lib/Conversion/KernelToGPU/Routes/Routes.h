@@ -15,10 +15,13 @@ void transposeLoads(TileBuilder &t);
 /// Asks the L2 cache for a later row.
 void prefetchLoads(TileBuilder &t);
 
-/// Does all the work of the block with that number. `buildRows` builds one tile
-/// of its rows, given the first and the end of them all.
-void bufferRows(TileBuilder &t, Expr block,
-                function_ref<void(Expr, Expr)> buildRows);
+/// Does all the work on a thread's `row`, given whether that exists.
+using RowsBuilder = function_ref<void(Expr row, Expr exists)>;
+
+/// Does all the work of the block with that number, and leaves the builder in
+/// its loop over `tiles`.
+void bufferRows(TileBuilder &t, Expr block, RowTiles tiles,
+                RowsBuilder buildRows);
 
 } // namespace mlir::opk::kernel
 

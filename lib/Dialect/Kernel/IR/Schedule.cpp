@@ -11,7 +11,8 @@ namespace mlir::opk::kernel {
 static AccessPolicy getPolicy(AccessPolicyAttr a) {
   if (!a)
     return {};
-  return {a.getAligned(), a.getLanes(), a.getRoute(), a.getBytes()};
+  return {a.getAligned(), a.getLanes(), a.getRoute(), a.getBytes(),
+          a.getStages()};
 }
 
 Schedule Schedule::of(ScheduleAttr a) {
@@ -27,8 +28,9 @@ Schedule Schedule::of(ScheduleAttr a) {
 ScheduleAttr Schedule::toAttr(MLIRContext *context) const {
   AccessPolicyAttr policy;
   if (accesses != AccessPolicy())
-    policy = AccessPolicyAttr::get(context, accesses.aligned, accesses.lanes,
-                                   accesses.route, accesses.bytes);
+    policy =
+        AccessPolicyAttr::get(context, accesses.aligned, accesses.lanes,
+                              accesses.route, accesses.bytes, accesses.stages);
   return ScheduleAttr::get(context, scope, orientation, looped, vector, peel,
                            unroll, threads, rows, blocks, maxThreads, occupancy,
                            persistent, index, policy);
@@ -61,7 +63,7 @@ StringRef Schedule::findFault() const {
   auto isPowerOfTwoUpTo = [](int64_t x, int64_t high) {
     return x <= high && (x == 0 || llvm::isPowerOf2_64(x));
   };
-  auto [aligned, lanes, route, bytes] = accesses;
+  auto [aligned, lanes, route, bytes, stages] = accesses;
   bool isRow = isRowOriented();
   bool sharesBlocks = scope == Scope::Cluster || scope == Scope::Grid;
   const std::pair<bool, const char *> rules[] = {
@@ -103,14 +105,21 @@ StringRef Schedule::findFault() const {
            : isBetween(bytes, 0, route == Route::Prefetched ? 1 << 20 : 0),
        "bytes must be 1 to 32768 if buffered, up to 1048576 if prefetched, and "
        "otherwise absent"},
+      {route == Route::Pipelined || (route == Route::Buffered && persistent)
+           ? isBetween(stages, 1, 8)
+           : stages == 0,
+       "stages must be 1 to 8 if pipelined, or buffered and persistent, and "
+       "otherwise absent"},
+      {route != Route::Pipelined || looped || persistent,
+       "a pipelined schedule is looped or persistent"},
       {route != Route::Transposed ||
            (isRow && !looped && !persistent && threads && rows),
        "a transposed schedule is row oriented, has its threads and rows given, "
        "and does not loop"},
-      {route != Route::Buffered || (isRow && scope <= Scope::Warp &&
-                                    vector == 1 && index == 32 && !persistent),
-       "a buffered schedule is row oriented, has thread or warp scope, no "
-       "vectors and a 32-bit index, and is not persistent"},
+      {route != Route::Buffered ||
+           (isRow && scope <= Scope::Block && vector == 1 && index == 32),
+       "a buffered schedule is row oriented, has thread, warp or block scope, "
+       "no vectors and a 32-bit index"},
       {route != Route::Cached || scope == Scope::Grid,
        "a cached schedule has grid scope"},
       {scope != Scope::Cluster || blocks <= maxClusterBlocks,
@@ -126,7 +135,7 @@ AccessAttr getAccessSchedule(Operation *access) {
   if (auto schedule = access->getDiscardableAttr(accessName))
     return cast<AccessAttr>(schedule);
   return AccessAttr::get(access->getContext(), Forms::Gather, Alignment::Tested,
-                         /*probe=*/0, Route::Direct, /*bytes=*/0);
+                         /*probe=*/0, Route::Direct, /*bytes=*/0, /*stages=*/0);
 }
 
 void dropAccessSchedule(Operation *op) {

@@ -144,7 +144,16 @@ static void reorder(RunOp run, const Dimensions &order) {
         layOut(all, store);
 }
 
-/// A reduction has no schedule that transposes, so a kernel before it does.
+/// Whether `run` has no schedule for a load whose innermost axis is that
+/// `dimension`.
+static bool needsTranspose(RunOp run, unsigned dimension) {
+  size_t rank = run.getExtents().size();
+  return dimension + 1 != rank &&
+         !(canReduceTransposed(run) &&
+           dimension + 1 == rank - run.getReduced().size());
+}
+
+/// Leaves the transpose to a kernel before that of `load`.
 static void transposeFirst(LoadOp load) {
   RunOp run = getKernel(load);
   if (llvm::any_of(getSlice(*run.getBody(), {load}), isCollective))
@@ -225,7 +234,7 @@ void Orderer::order(RunOp run) {
     return;
   for (LoadOp load : llvm::to_vector(run.getOps<LoadOp>()))
     if (Dimensions own = getMemoryOrder(load);
-        spansDomain(load) && !own.empty() && own.back() + 1 != own.size() &&
+        spansDomain(load) && !own.empty() && needsTranspose(run, own.back()) &&
         !unordered.contains(plan::getRoot(load.getBuffer())))
       transposeFirst(load);
 }

@@ -41,7 +41,8 @@ def Kernel_Lanes : Kernel_Enum<"Lanes", "how a vector may lie across segments",
                                ["Whole", "Straddled", "Periodic", "Gathered"]>;
 def Kernel_LanesAttr : EnumAttr<Kernel_Dialect, Kernel_Lanes, "lanes">;
 def Kernel_Route : Kernel_Enum<"Route", "how data travels between memory and a thread",
-                               ["Direct", "Prefetched", "Transposed", "Buffered", "Cached"]>;
+                               ["Direct", "Prefetched", "Pipelined", "Transposed", "Buffered",
+                                "Cached"]>;
 def Kernel_Alignment : Kernel_Enum<"Alignment", "how a vector comes to be aligned",
                                    ["Tested", "Covered", "Guarded", "Peeled"]>;
 def Kernel_Forms : I32BitEnum<"Forms", "the ways in which a vector may be formed", [
@@ -95,6 +96,7 @@ def Kernel_AccessAttr : AttrDef<Kernel_Dialect, "Access"> {
     |---|---|
     | `direct` | goes between global memory and registers. |
     | `prefetched` | does too, but a later row's is first brought into the L2 cache: that of the block's next iteration, or that which is `bytes` ahead for each SM. |
+    | `pipelined` | is copied `stages` iterations of its loop ahead, into the thread's own part of a ring in shared memory. |
     | `transposed` | is read with adjacent threads on adjacent rows, into a tile in shared memory. |
     | `buffered` | passes through shared memory as about `bytes` of short rows, which move by vectors whatever their length. |
     | `cached` | is a histogram's, of which shared memory has only the first bins that a block meets. |
@@ -104,7 +106,8 @@ def Kernel_AccessAttr : AttrDef<Kernel_Dialect, "Access"> {
     Kernel_Choice<Kernel_Alignment, "Tested">:$alignment,
     Kernel_Count<"0", "if not 0, the shortest segment that a thread tests">:$probe,
     Kernel_Choice<Kernel_Route, "Direct">:$route,
-    Kernel_Count<"0", "what the route takes at a time">:$bytes);
+    Kernel_Count<"0", "what the route takes at a time">:$bytes,
+    Kernel_Count<"0", "the iterations that the route has in flight">:$stages);
   let assemblyFormat = "`<` struct(params) `>`";
   let extraClassDeclaration = [{
     bool has(Forms forms) const { return bitEnumContainsAny(getForms(), forms); }
@@ -131,13 +134,14 @@ def Kernel_AccessPolicyAttr : AttrDef<Kernel_Dialect, "AccessPolicy"> {
         periodic    |a a b b|c c d d|   across several, as the first vector does
         gathered    |a a a b|b b c c|   in any way
 
-    `route` and `bytes` go to the accesses that can take them.
+    `route`, `bytes` and `stages` go to the accesses that can take them.
   }];
   let parameters = (ins
     Kernel_Choice<Kernel_Aligned, "All">:$aligned,
     Kernel_Choice<Kernel_Lanes, "Whole">:$lanes,
     Kernel_Choice<Kernel_Route, "Direct">:$route,
-    Kernel_Count<"0", "as for an access">:$bytes);
+    Kernel_Count<"0", "as for an access">:$bytes,
+    Kernel_Count<"0", "likewise">:$stages);
   let assemblyFormat = "`<` struct(params) `>`";
 }
 

@@ -72,17 +72,22 @@ def Kernel_LoadOp : Kernel_Op<"load", [AttrSizedOperandSegments, Kernel_MemoryAc
   let summary = "Reads an element, or a vector of adjacent ones";
   let description = [{
     Gives zero where `condition` is false. `alignment` is that of a vector, in bytes.
+    With `stages`, `opk-pipeline-loads` starts it that many iterations of its loop ahead.
   }];
   let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$buffer, Variadic<Index>:$indices,
-                       Optional<Kernel_Predicate>:$condition, OptionalAttr<I64Attr>:$alignment);
+                       Optional<Kernel_Predicate>:$condition, OptionalAttr<I64Attr>:$alignment,
+                       OptionalAttr<ConfinedAttr<I64Attr, [IntPositive]>>:$stages);
   let results = (outs AnyType:$value);
   let assemblyFormat = [{
-    $buffer `[` $indices `]` (`if` $condition^)? (`align` $alignment^)? attr-dict
-    `:` type($buffer) `->` type($value)
+    $buffer `[` $indices `]` (`if` $condition^)? (`align` $alignment^)? (`stages` $stages^)?
+    attr-dict `:` type($buffer) `->` type($value)
   }];
   let builders = [OpBuilder<(ins "Value":$buffer, "ValueRange":$indices,
                                  CArg<"Value", "{}">:$condition), [{
     build($_builder, $_state, ::mlir::getElementTypeOrSelf(buffer), buffer, indices, condition, {});
+  }]>, OpBuilder<(ins "Type":$type, "Value":$buffer, "ValueRange":$indices, "Value":$condition,
+                      "IntegerAttr":$alignment), [{
+    build($_builder, $_state, type, buffer, indices, condition, alignment, {});
   }]>];
 }
 

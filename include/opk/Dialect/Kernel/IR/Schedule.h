@@ -25,6 +25,7 @@ struct AccessPolicy {
   Lanes lanes = Lanes::Whole;
   Route route = Route::Direct;
   int64_t bytes = 0;
+  int64_t stages = 0;
 
   bool operator==(const AccessPolicy &) const = default;
 };

@@ -73,6 +73,32 @@ def Kernel_PrefetchOp : Kernel_Op<"prefetch", [MemoryEffects<[MemWrite]>, Kernel
   let assemblyFormat = "$buffer `[` $index `]` (`if` $condition^)? attr-dict `:` type($buffer)";
 }
 
+def Kernel_AsyncCopyOp : Kernel_Op<"async_copy", [Kernel_Effect]> {
+  let summary = "Starts to copy 4, 8 or 16 aligned bytes into shared memory";
+  let description = [{
+    It copies zeros where `condition` is false. The target holds garbage until its thread
+    has committed the copy, and waited for it.
+  }];
+  let arguments = (ins Arg<AnyMemRef, "", [MemRead]>:$source, Index:$from,
+                       Arg<AnyMemRef, "", [MemWrite]>:$target, Index:$to, I64Attr:$bytes,
+                       Optional<Kernel_Predicate>:$condition);
+  let assemblyFormat = [{
+    $bytes `of` $source `[` $from `]` `to` $target `[` $to `]` (`if` $condition^)? attr-dict
+    `:` type($source) `,` type($target)
+  }];
+}
+
+def Kernel_AsyncCommitOp : Kernel_Op<"async_commit"> {
+  let summary = "Makes a group of the copies that the thread has started since its last";
+  let assemblyFormat = "attr-dict";
+}
+
+def Kernel_AsyncWaitOp : Kernel_Op<"async_wait"> {
+  let summary = "Waits for all the thread's groups of copies but the latest `pending`";
+  let arguments = (ins ConfinedAttr<I64Attr, [IntNonNegative]>:$pending);
+  let assemblyFormat = "$pending attr-dict";
+}
+
 // Not pure: every thread of the scope must take part.
 def Kernel_AllReduceOp : Kernel_ReductionOp<"all_reduce", [Kernel_SameTypesAsValues<>]> {
   let summary = "Merges the states of a row's threads, and gives each the result";

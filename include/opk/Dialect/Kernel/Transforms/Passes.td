@@ -59,6 +59,13 @@ def BatchKernelsPass : Opk_FunctionPass<"opk-batch-kernels"> {
   }];
 }
 
+def RelaxMathPass : Opk_FunctionPass<"opk-relax-math"> {
+  let summary = "Gives cheaper formulas to divisions and exponentials that are summed or rounded to 16 bits";
+  let description = [{
+    A value that also reaches a comparison, an integer or a wider result in another way keeps its formula.
+  }];
+}
+
 def CollapseDimsPass : Opk_FunctionPass<"opk-collapse-dims"> {
   let summary = "Makes every domain rows by columns, and every buffer flat";
   let description = [{

@@ -67,7 +67,7 @@ static StringRef explain(MemoryAccess write, Operation *reader) {
     return "it is written in several parts";
   RunOp from = getKernel(source), to = getKernel(load);
   if (!isWorthFusing(from, to))
-    return getTransposedDimension(from) || getTransposedDimension(to)
+    return clashesWithTranspose(from, to) || clashesWithTranspose(to, from)
                ? "a transpose needs a schedule that a reduction cannot share"
                : "one kernel would run short of registers";
   return isElementwise(from) ? explainFormula(source, load)

@@ -35,6 +35,9 @@ _INDUCTOR_FACTOR = 1.1
 _SORT_BYTES, _INDEX_BYTES = 8_000_000, 150
 # How much longer than opk PyTorch takes to sort, select or sample, at the least.
 _ORDERING_FACTOR = 2
+# Inductor loops over a row, which it then reads again for the results. The cache no
+# longer has one of more elements than this.
+_LONGEST_CACHED_ROW = 1 << 15
 # Inductor's gradient of a max pool is bound by its arithmetic on indices. That adds
 # the time of at least so many passes over its result.
 _POOL_GRADIENT_PASSES = 4
@@ -91,6 +94,14 @@ def _count_least_bytes(region: Region) -> int:
 
 def _count_elements(node: Node) -> int:
     return nodes.hint(node.meta["val"].numel())
+
+
+def _count_totals(reduction: Node) -> int:
+    """Counts the elements of its last result, which a norm has for each row too."""
+    value = reduction.meta["val"]
+    if reduction.target is _NORM_GRADIENT:
+        return _count_elements(reduction.args[3])
+    return nodes.hint((value[-1] if isinstance(value, Sequence) else value).numel())
 
 
 def _reduces_rows(node: Node) -> bool | None:
@@ -177,6 +188,25 @@ def _estimate_pool_gradients(body: Graph) -> int:
     )
 
 
+def _is_read_again(reduction: Node, region: Region) -> bool:
+    """Whether a reduction of rows needs a second pass through memory for its results.
+
+    That is so if they are long, or if another reduction merges several of them.
+    """
+    size = _count_elements(reduction.args[0])
+    outputs = region.body.output_node().args[0]
+    needed = _list_ancestors(x for x in outputs if _count_elements(x) >= size)
+    if reduction not in needed:
+        return False
+    totals = [
+        _count_totals(node)
+        for node in needed
+        if _reduces_rows(node) is not None
+        and (node is reduction or reduction in _list_ancestors([node]))
+    ]
+    return size > _LONGEST_CACHED_ROW * min(totals)
+
+
 def _estimate_inductor(region: Region) -> float:
     """Gives the bytes that Inductor would move, with each launch counted as bytes too.
 
@@ -190,6 +220,7 @@ def _estimate_inductor(region: Region) -> float:
     rows = {node for node in large if kinds[node]}
     columns = [node for node in large if not kinds[node]]
     apart = [node for node in columns if rows <= _list_ancestors([node])]
+    apart += [x for x in rows if _is_read_again(x, region)]
     stored = {*body.find_nodes(op="placeholder"), *body.output_node().args[0]}
     again = sum(map(nodes.count_bytes, _list_ancestors(apart, stored) & stored))
     written = max(map(_count_elements, region.results))
