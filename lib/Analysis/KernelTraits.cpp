@@ -159,6 +159,7 @@ KernelTraits::KernelTraits(ImplicitLocOpBuilder &b, RunOp run)
     if (isStreamed) {
       int64_t bytes = plan::getElementBytes(access.getBuffer().getType());
       elementBytes = std::max(elementBytes, bytes);
+      streamedBytes += isa<LoadOp>(access) ? bytes : 0;
       narrowestBytes = std::min(narrowestBytes, bytes);
     }
     if (byColumn)

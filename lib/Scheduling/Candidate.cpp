@@ -82,6 +82,14 @@ static Expr getRowsPerBlock(const KernelInfo &k, const Schedule &s,
   const Tuning &t = k.tuning;
   if (s.rows)
     return k.index(s.rows);
+  // Fewer blocks leave fewer partial sums to merge, but the rows of one wait
+  // for each other. So small teams share two blocks on each SM, or one.
+  if (s.scope == Scope::Block && has<ColumnSumOp>(k.run)) {
+    Expr teams =
+        max(std::min(s.persistent * warpSize, s.getBlockBound()) / threads, 1);
+    return select(threads > t.smallBlock, 1,
+                  select(eq(teams % 2, 0), teams / 2, teams));
+  }
   if (s.scope > Scope::Warp)
     return s.isRowOriented() ? k.index(1) : getColumnLanes(k, s);
   // Short rows need a larger block, if there are blocks to spare.

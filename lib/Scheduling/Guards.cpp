@@ -197,6 +197,11 @@ static void guardVectors(ImplicitLocOpBuilder &b, RunOp run, const Schedule &s,
 }
 
 bool supportsCollectives(RunOp run, const Schedule &schedule) {
+  // Only an all-reduce keeps apart several rows that each span warps.
+  if (schedule.isRowOriented() && schedule.scope == Scope::Block &&
+      schedule.rows > 1 &&
+      hasCollectivesBut<ReduceOp, GroupReduceOp, ColumnSumOp>(run))
+    return false;
   return llvm::all_of(getCollectives(run),
                       [&](Collective op) { return op.supports(schedule); });
 }

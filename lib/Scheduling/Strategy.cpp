@@ -66,10 +66,11 @@ Rules Rules::with(Vectors vectors) const {
   return group;
 }
 
-Rules Rules::via(Route way, int64_t size) const {
+Rules Rules::via(Route way, int64_t size, int64_t depth) const {
   Rules group = *this;
   group.route = way;
   group.bytes = size;
+  group.stages = depth;
   return group;
 }
 
@@ -77,7 +78,7 @@ Schedule Rules::extend(Schedule s) const {
   s.orientation = strategy->space.orientation;
   s.vector = kind.width;
   s.peel = kind.peel;
-  s.accesses = {kind.aligned, kind.lanes, route, bytes};
+  s.accesses = {kind.aligned, kind.lanes, route, bytes, stages};
   assert(strategy->space.contains(s) && "a rule has left its search space");
   return s;
 }

@@ -107,7 +107,7 @@ public:
 
   Rules where(Expr holds) const;
   Rules with(Vectors vectors) const;
-  Rules via(Route way, int64_t size = 0) const;
+  Rules via(Route way, int64_t size = 0, int64_t depth = 0) const;
 
   /// Offers `schedule` for all the rows that fit it. Later rules then skip
   /// those.
@@ -134,7 +134,7 @@ private:
   Expr condition;
   Vectors kind;
   Route route = Route::Direct;
-  int64_t bytes = 0;
+  int64_t bytes = 0, stages = 0;
 };
 
 /// The vectors that a row must exceed for a warp's threads to take three each.

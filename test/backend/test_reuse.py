@@ -31,12 +31,19 @@ def test_a_product_is_overwritten(agree, matrices, overwrites, dynamic):
     assert overwrites == [True]
 
 
-def test_the_gradient_of_a_loss_overwrites_the_logits(agree, randn, overwrites):
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_the_gradient_of_a_loss_overwrites_the_logits(
+    agree, randn, overwrites, dynamic
+):
     def make():
-        x = randn(24, 16, requires_grad=True)
-        return x, randn(16, 40), torch.randint(40, (24,), device=x.device)
+        x = randn(4, 6, 16).bfloat16().requires_grad_()
+        labels = torch.randint(40, (24,), device=x.device)
+        return x, randn(16, 40).bfloat16(), labels
 
-    agree(lambda x, w, labels: F.cross_entropy(x @ w, labels), make, make)
+    def loss(x, w, labels):
+        return F.cross_entropy((x @ w).float().flatten(0, 1), labels)
+
+    agree(loss, make, make, dynamic=dynamic)
     assert overwrites[-1]
 
 

@@ -21,7 +21,7 @@ constexpr int64_t maxResidentRow = 16384;
 /// a tile in shared memory.
 constexpr int64_t shortTransposedRow = 16;
 
-/// If `run` is elementwise and worth tiling as a transpose, the dimension that
+/// If `run` is worth tiling as a transpose, the dimension that
 /// is innermost in the buffer that it reads.
 std::optional<unsigned> getTransposedDimension(kernel::RunOp run);
 

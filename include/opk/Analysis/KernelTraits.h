@@ -70,6 +70,8 @@ struct KernelTraits {
   /// The loads and the stores that are not broadcast along a row, or to all
   /// rows.
   int64_t streamedLoads = 0, streams = 0;
+  /// The bytes of one element of each of those loads.
+  int64_t streamedBytes = 0;
   /// Some access has the offsets of the main one.
   bool hasMatches = false;
   /// The bytes of the widest element that streams through, and of the

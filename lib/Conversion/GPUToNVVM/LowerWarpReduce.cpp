@@ -263,12 +263,15 @@ State AllReduceLowering::mergeWarp(Reducer &reducer, const State &state,
 
 State AllReduceLowering::mergeRowWarps(Reducer &reducer, const State &state) {
   share(state, warp, eq(lane, 0));
-  auto lanes = static_cast<int64_t>(llvm::PowerOf2Ceil(entries));
-  Expr entry = lane & (lanes - 1);
+  Expr rowWarps = width >> 5;
+  auto lanes = static_cast<int64_t>(
+      llvm::PowerOf2Ceil(rowWarps.getConstant().value_or(entries)));
+  Expr entry = lane & (lanes - 1),
+       first = schedule.rows == 1 ? word(0) : warp - (x >> 5);
   return mergeWarp(
       reducer,
-      read(reducer, entry,
-           warps.is(lanes) ? Expr::boolean(b, true) : entry < warps),
+      read(reducer, first + entry,
+           rowWarps.is(lanes) ? Expr::boolean(b, true) : entry < rowWarps),
       lanes);
 }
 

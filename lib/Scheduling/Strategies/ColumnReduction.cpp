@@ -65,7 +65,9 @@ static void addTallBlocks(const KernelInfo &k, const Rules &rules,
 static void addLongRows(const KernelInfo &k, const Rules &rules,
                         int64_t lanes = 0) {
   int64_t width = rules.getVectors().width, unroll = getLoopedUnroll(k, width);
-  if (width > 1 && k.loads > (k.hasDynamicLayout ? 1 : 3))
+  bool isCrowded =
+      width >= 4 && unroll > 4 && (k.loads > 1 || !k.fitsStates(width));
+  if (isCrowded || (width > 1 && k.loads > (k.hasDynamicLayout ? 1 : 3)))
     unroll /= 2;
   if (width == 1 && k.loads == 1)
     unroll *= 2;
@@ -156,6 +158,14 @@ static void choose(const KernelInfo &k, const Rules &all) {
       addRowPairs(k, rules.where(k.columns <= 2 * warpSize));
     if (canKeep)
       addResidentRows(k, dense);
+    // A large tensor gains more from wider loads than it loses to their states.
+    if (width == widest && 2 * width <= k.vector &&
+        4 * width * k.stateBytes <= 3 * t.vectorValueBytes &&
+        k.adjacentRows.getConstant())
+      addLongRows(k, rules.with(vectors::aligned.of(2 * width))
+                         .where(eq(k.adjacentRows % (2 * width), 0) &
+                                (k.rows * k.columns * k.elementBytes >
+                                 t.cachedTensorBytes)));
     addLongRows(k, dense);
   }
   Schedule endless{.scope = Thread,

@@ -47,6 +47,37 @@ static void addSharedRows(const KernelInfo &k, const Rules &rules,
            shared(Grid, fixesLanes ? warpSize : 0, isHeavy ? 2 : unroll));
 }
 
+/// A ring gives a thread so many loads in flight that fewer rows than the GPU
+/// has threads keep memory busy, and none need be shared or read twice.
+static void addPipelinedRows(const KernelInfo &k, const Rules &rules,
+                             int64_t widest) {
+  const Tuning &t = k.tuning;
+  if (!k.target.hasAsyncCopy() || k.narrowestBytes == 1)
+    return;
+  auto add = [&](StringRef name, int64_t width, int64_t rowsPerSM,
+                 int64_t unroll, int64_t stages) {
+    if (width * k.narrowestBytes < wordBytes || width > widest)
+      return;
+    rules.with(vectors::aligned.of(width))
+        .via(Route::Pipelined, 0, stages)
+        .add(name,
+             eq(k.adjacentRows % width, 0) & (k.adjacentRows >= warpSize) &
+                 (k.columns >= warpSize) & k.hasRowsPerSM(rowsPerSM),
+             {.scope = Thread,
+              .looped = true,
+              .unroll = unroll,
+              .rows = warpSize});
+  };
+  int64_t wide = std::min<int64_t>(widest, 4),
+          narrow = std::max<int64_t>(wordBytes / k.narrowestBytes, 1);
+  if (wide > narrow)
+    add("wide-ring", wide, t.streamingBlock * wide, 8, 2);
+  if (k.loads == 1 && narrow == 1 && k.adjacentRows.getConstant())
+    add("pair-ring", 2, t.smallBlock, 4, 6);
+  add("ring", narrow, t.smallBlock + (narrow - 1) * t.smallBlock / 2, 8,
+      k.loads > 1 ? 2 : 4);
+}
+
 static void choose(const KernelInfo &k, const Rules &all) {
   // A thread has rows this short to itself, however few they are.
   constexpr int64_t shortRow = 8;
@@ -65,6 +96,7 @@ static void choose(const KernelInfo &k, const Rules &all) {
       whole < widest)
     rules.with(vectors::aligned.of(whole))
         .add("narrow", k.columns <= shortRow, alone(unroll, t.largeBlock));
+  addPipelinedRows(k, rules, widest);
   for (int64_t width : {widest, int64_t(1)}) {
     Rules dense = rules.with(vectors::aligned.of(width))
                       .where(eq(k.adjacentRows % width, 0));
@@ -86,7 +118,8 @@ Strategy columnScan() {
           .applies = isScan,
           .space = {.orientation = Orientation::Column,
                     .scopes = {Thread, Block, Grid},
-                    .vectors = {vectors::aligned}},
+                    .vectors = {vectors::aligned},
+                    .routes = {Route::Direct, Route::Pipelined}},
           .choose = choose};
 }
 

@@ -56,6 +56,16 @@ static void choose(const KernelInfo &k, const Rules &rules) {
       .add("peeled-tile",
            tile(k.elementBytes == 2 ? t.streamingBlock : t.largeBlock));
 
+  // A thread's vector of the result comes from one sector of interleaved rows.
+  if (std::optional<int64_t> adjacent = k.adjacentRows.getConstant();
+      adjacent > 1 && *adjacent * k.narrowestBytes * k.vector <= sectorBytes)
+    rules.with(vectors::aligned.of(k.vector))
+        .add("interleaved",
+             {.scope = Grid,
+              .unroll = 2,
+              .threads = warpSize,
+              .rows = *adjacent < 4 ? 2 * *adjacent : *adjacent});
+
   int64_t warps = t.streamingBlock / warpSize;
   warps = std::min<int64_t>(
       llvm::PowerOf2Ceil(k.rows.getConstant().value_or(warps)), warps);

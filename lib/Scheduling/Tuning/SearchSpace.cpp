@@ -56,6 +56,12 @@ static std::vector<Schedule> enumerate(const KernelInfo &k,
   });
   vary(all, space.warpsPerSM,
        [](Schedule &s, int64_t warps) { s.persistent = warps; });
+  vary(all, std::array{0, 1, 2, 4},
+       [](Schedule &s, int stages) { s.accesses.stages = stages; });
+  llvm::erase_if(all, [](const Schedule &s) {
+    return s.accesses.stages && s.accesses.route != Route::Pipelined &&
+           s.accesses.route != Route::Buffered;
+  });
   vary(all, std::array{1, 2, 4, 8}, [](Schedule &s, int n) { s.unroll = n; });
   vary(
       all,

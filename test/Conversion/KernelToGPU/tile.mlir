@@ -153,9 +153,10 @@ func.func @only_a_columns_last_tile_is_tested(%x: tensor<100x6xf32>) -> !rows {
 // CHECK-LABEL: func @short_rows_are_buffered
 // CHECK:         %[[IN:.*]] = kernel.alloc_shared[] : memref<388xf32>
 // CHECK:         %[[OUT:.*]] = kernel.alloc_shared[] : memref<388xf32>
-// CHECK:           %[[VECTOR:.*]] = kernel.load {{.*}} align 16 : memref<3000xf32> -> vector<4xf32>
-// CHECK:           kernel.store %[[VECTOR]], %[[IN]]
-// CHECK:         gpu.barrier
+// CHECK:           kernel.async_copy 16 of {{.*}} to %[[IN]]
+// CHECK:         kernel.async_commit
+// CHECK:         kernel.async_wait 0
+// CHECK-NEXT:    gpu.barrier
 // CHECK:         scf.for
 // CHECK:           kernel.load %[[IN]]{{.*}} -> f32
 // CHECK:           kernel.store %{{.*}}, %[[OUT]]

@@ -15,7 +15,7 @@ func.func @negate(%x: !row) -> !row {
 }
 
 // CHECK: .entry opk_absf
-// CHECK: and.b32 {{.*}}, 0x7fff7fff;
+// CHECK: and.b32 {{.*}}, {{0x7fff7fff|2147450879}};
 func.func @magnitude(%x: !row) -> !row {
   %y = math.absf %x : !row
   return %y : !row

@@ -44,6 +44,11 @@ struct TargetInfo {
   /// `cp.async`, which copies to shared memory without passing through
   /// registers.
   bool hasAsyncCopy() const { return architecture >= 80; }
+  /// Whether a block of its own GPUs can have `maxSharedBytes`, which leaves
+  /// room for a ring beside other buffers.
+  bool hasLargeSharedMemory() const {
+    return architecture >= 90 && architecture < 120;
+  }
   /// What a block can have on every GPU that runs this target's code.
   int64_t getSureSharedBytes() const {
     return (architecture >= 80 ? 99 : 64) << 10;

@@ -53,6 +53,8 @@ struct Tuning {
   /// What each SM has in flight when memory is busy, and so how far ahead to
   /// prefetch.
   int64_t inFlightBytes = 20480;
+  /// What the rings of an SM have in flight. Deeper ones are slower.
+  int64_t ringBytes = 48 << 10;
   /// A tensor this small stays in the L2 cache, where short reads cost little.
   int64_t cachedTensorBytes = 32 << 20;
   /// Data that is this far apart has left the cache when it is read again.
@@ -79,8 +81,7 @@ constexpr double maxSmallPower = 8;
 /// The fewest threads that a peeled row has, where only the launch knows their
 /// number. They cover both ends of a row of 16-bit elements in one step.
 constexpr int64_t minPeeledThreads = 16;
-/// The vectors that a thread has in flight as it fills or empties a buffer.
-constexpr int64_t copyUnroll = 4;
+
 /// The rows of column sums that a thread loads before it adds them, so that the
 /// loads overlap.
 constexpr int64_t columnSumUnroll = 8;

@@ -85,11 +85,12 @@ StringRef Schedule::findFault() const {
       {scope != Scope::Warp || isPowerOfTwoUpTo(threads, warpSize),
        "warp scope needs a power of two, up to 32, of threads for each row"},
       {!isRow || scope < Scope::Block ||
-           (threads % warpSize == 0 && rows <= 1) ||
+           (threads % warpSize == 0 && (rows <= 1 || scope == Scope::Block)) ||
            (scope == Scope::Grid && threads > 0 && rows > 1 &&
             isPowerOfTwoUpTo(threads, warpSize)),
-       "a block that shares a row must be whole warps, and have only that row; "
-       "in grid scope it may instead have several rows as warp scope does"},
+       "the threads that share a row must be whole warps, and only block scope "
+       "has several such rows; "
+       "grid scope may instead have several rows as warp scope does"},
       {isRow || (scope != Scope::Warp && scope != Scope::Cluster),
        "column orientation needs thread, block or grid scope"},
       {isBetween(blocks, 0, sharesBlocks ? maxGridX : 1),

@@ -62,7 +62,8 @@ struct Schedule {
   bool peelsHead() const { return peels() && peel == Peel::Ends; }
   /// Whether a row's threads are all in one warp, which may have other rows.
   bool sharesWarps() const {
-    return isRowOriented() && (scope <= Scope::Warp || rows > 1);
+    return isRowOriented() &&
+           (scope <= Scope::Warp || (scope == Scope::Grid && rows > 1));
   }
   /// The most threads that a block can have.
   int64_t getBlockBound() const;

@@ -1,6 +1,7 @@
 """Lets a region write a large result over an operand that nothing needs afterwards."""
 
 import functools
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from torch._inductor import config, ir
 from torch._inductor.codegen.wrapper import can_match_buffer_size
 from torch._inductor.virtualized import V
 
+from opk import library as L
 from opk.ir import Argument, Result, to_mlir
 
 from . import costs, nodes
@@ -38,7 +40,10 @@ def _may_be_given_up(x: Any) -> bool:
 
 
 def offer(region: Region, planned: Call, given: list[Any]) -> tuple[int, int] | None:
-    """Gives a result and an input that may share a buffer, and tells the program."""
+    """Gives a result and an input that may share a buffer.
+
+    The program is told so, and then returns that result in the input's shape.
+    """
     function = planned.program.function
     number = max(
         range(len(region.results)), key=lambda i: nodes.count_bytes(region.results[i])
@@ -47,7 +52,7 @@ def offer(region: Region, planned: Call, given: list[Any]) -> tuple[int, int] | 
     if size < LEAST_BYTES or region.overwritten or not config.inplace_buffers:
         return None
     assert isinstance(result, Result)
-    names = [x.get_name() for x in given]
+    names, layout = [x.get_name() for x in given], planned.results[number]
     if any(
         ir.as_storage_and_layout(x)[0].get_inputs_that_alias_output() for x in given
     ):
@@ -57,17 +62,22 @@ def offer(region: Region, planned: Call, given: list[Any]) -> tuple[int, int] | 
             isinstance(argument, Argument)
             and not argument.strided
             and argument.value.dtype == result.value.dtype
-            and planned.inputs[i].shape == planned.results[number].shape
+            and math.prod(planned.inputs[i].shape) == math.prod(layout.shape)
             and names.count(names[i]) == 1
             and _may_be_given_up(x)
         ):
             results = [*function.results]
-            results[number] = replace(result, may_alias=i)
+            value = L.reshape(result.value, argument.value.shape)
+            results[number] = replace(result, value=value, may_alias=i)
             shared = replace(function, results=results)
             if _costs_nothing(
                 *(to_mlir(f, locations="none") for f in (function, shared))
             ):
                 function.results = results
+                own = planned.inputs[i]
+                planned.results[number] = replace(
+                    layout, shape=own.shape, strides=own.strides
+                )
                 return number, i
     return None
 
