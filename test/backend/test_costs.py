@@ -150,3 +150,15 @@ def test_declines_a_draw_from_a_saved_seed(claim):
 def test_declines_ops_on_lists(claim):
     report = claim(lambda *xs: torch._foreach_mul(xs, 2), ROWS, ROWS)
     assert [op for op, _ in report.left] == ["aten._foreach_mul"]
+
+
+def test_a_gradient_is_padded_once_for_its_products_and_its_sum(claim):
+    def f(logits, w, x):
+        grad = logits.exp()
+        dx = aten.mm(aten.constant_pad_nd(grad, [0, 7, 0, 0]), w)
+        dw = aten.mm(aten.constant_pad_nd(aten.permute(grad, [1, 0]), [0, 0, 0, 7]), x)
+        return dx, dw, aten.sum(grad, [0], True)
+
+    report = claim(f, (4096, 5001), (5008, 64), (4096, 64))
+    assert report.claimed["aten.exp"] == report.claimed["aten.constant_pad_nd"] == 1
+    assert not report.left

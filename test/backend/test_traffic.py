@@ -1,11 +1,13 @@
 """The launches and bytes of each layer of the benchmark, at full size, with no GPU."""
 
+import re
 from concurrent.futures import Future
 
 import pytest
 import torch
 from model_bench.case import Setup
 from model_bench.cases import CASES
+from opk import _compiler
 from opk.frontends.torch import costs, loading
 from torch._subclasses import FakeTensorMode
 from torch.utils._pytree import tree_leaves, tree_map
@@ -63,3 +65,21 @@ def test_a_layer_moves_little_more_than_its_floor(name, compile, programs):
     most_launches, most_bytes = LIMITS[name]
     assert 1 <= len(launches) <= most_launches
     assert 0.95 <= sum(launches) / workload.floor <= most_bytes
+
+
+def test_a_dynamic_loss_of_shifted_labels_stores_no_logits(compile, programs):
+    def loss(logits, labels):
+        shifted = torch.nn.functional.pad(labels, (0, 1), value=-100)[:, 1:]
+        flat = logits.float().flatten(0, 1)
+        return torch.nn.functional.cross_entropy(flat, shifted.flatten())
+
+    logits = torch.empty(4, 512, 32000, dtype=torch.bfloat16)
+    labels = torch.empty(4, 512, dtype=torch.int64)
+    compile(loss, {"strict": True}, dynamic=True)(logits, labels)
+
+    [program] = programs
+    shapes = {"bf16": "4x512x32000xbf16", "i64": "4x512xi64"}
+    types = re.findall(r"%arg[.\d]*: (?:tensor<\S*x(\w+)>|i64)", program)
+    inputs = [shapes.get(element, "513") for element in types]
+    explained = _compiler.dry_run(program, [f"--input={x}" for x in inputs])
+    assert int(re.search(r"workspace: (\d+)", explained)[1]) < logits.nbytes / 100

@@ -43,12 +43,14 @@ TEST_P(RoundedMath, KeepsTheWholeRange) {
   Program program(R"(
     !x = tensor<?xf32>
     !y = tensor<?x$T>
-    func.func @f(%a: !x, %b: !x) -> (!y, !y) {
+    func.func @f(%a: !x, %b: !x) -> (!y, !y, !y) {
       %quotient = arith.divf %a, %b : !x
       %power = math.exp %a : !x
       %p = arith.truncf %quotient : !x to !y
       %q = arith.truncf %power : !x to !y
-      return %p, %q : !y, !y
+      %tanh = math.tanh %b : !x
+      %r = arith.truncf %tanh : !x to !y
+      return %p, %q, %r : !y, !y, !y
     })",
                   type);
   check(program, combine({getSpecialValues(F32), getSpecialValues(F32)}));

@@ -23,7 +23,8 @@ using namespace kernel;
 static bool isSmooth(Operation *op) {
   return isa<arith::AddFOp, arith::SubFOp, arith::MulFOp, arith::DivFOp,
              arith::NegFOp, arith::SelectOp, arith::MaximumFOp,
-             arith::MinimumFOp, math::FmaOp, math::AbsFOp, math::ExpOp>(op) ||
+             arith::MinimumFOp, math::FmaOp, math::AbsFOp, math::ExpOp,
+             math::TanhOp>(op) ||
          (isa<ReduceOp>(op) && op->getNumResults() == 1);
 }
 
@@ -52,6 +53,14 @@ static Expr relaxExp(Expr x) {
   return root.make<arith::MulFOp>(root, root);
 }
 
+/// Near 0 the difference would cancel, and two terms of the series do.
+static Expr relaxTanh(Expr x) {
+  Expr power = approx::exp2(x * (2 * std::numbers::log2e));
+  Expr near = x.make<arith::MulFOp>(x, x * x * (-1.0 / 3) + 1);
+  return select(abs(x) < 1.0 / 16, near,
+                approx::reciprocal(power + 1) * -2 + 1);
+}
+
 /// What depends on the divisor alone is done once for all that share it.
 static Expr relaxDivision(Expr x, Expr y) {
   Expr scale = getDivisorScale(y);
@@ -66,13 +75,14 @@ static bool isExact(Operation *op) {
 
 static void relax(RunOp run) {
   for (Operation *op : getRoundedOps(run)) {
-    if (!isa<math::ExpOp, arith::DivFOp>(op) || !isExact(op))
+    if (!isa<math::ExpOp, math::TanhOp, arith::DivFOp>(op) || !isExact(op))
       continue;
     ImplicitLocOpBuilder b(op->getLoc(), op);
     Expr x(b, op->getOperand(0));
     op->getResult(0).replaceAllUsesWith(
-        isa<math::ExpOp>(op) ? relaxExp(x)
-                             : relaxDivision(x, {b, op->getOperand(1)}));
+        isa<math::ExpOp>(op)    ? relaxExp(x)
+        : isa<math::TanhOp>(op) ? relaxTanh(x)
+                                : relaxDivision(x, {b, op->getOperand(1)}));
     op->erase();
   }
 }

@@ -60,7 +60,7 @@ def BatchKernelsPass : Opk_FunctionPass<"opk-batch-kernels"> {
 }
 
 def RelaxMathPass : Opk_FunctionPass<"opk-relax-math"> {
-  let summary = "Gives cheaper formulas to divisions and exponentials that are summed or rounded to 16 bits";
+  let summary = "Gives cheaper formulas to divisions, `exp` and `tanh` that are summed or rounded to 16 bits";
   let description = [{
     A value that also reaches a comparison, an integer or a wider result in another way keeps its formula.
   }];

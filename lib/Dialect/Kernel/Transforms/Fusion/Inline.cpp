@@ -115,6 +115,43 @@ bool mlir::opk::canInline(StoreOp source, LoadOp load,
   return true;
 }
 
+/// The coordinates that `values` depend on, and whether they also depend on
+/// what their kernel loads or reduces.
+static std::pair<llvm::SmallBitVector, bool>
+findCoordinates(RunOp run, ValueRange values) {
+  SmallVector<Value> operands(values);
+  SmallVector<Operation *> roots;
+  for (Value value : values)
+    if (Operation *op = value.getDefiningOp(); op && op->getParentOp() == run)
+      roots.push_back(op);
+  bool hasData = false;
+  for (Operation *op : getSlice(*run.getBody(), roots)) {
+    llvm::append_range(operands, op->getOperands());
+    hasData |= isa<LoadOp>(op) || isCollective(op);
+  }
+  llvm::SmallBitVector found(run.getExtents().size());
+  for (BlockArgument coordinate : run.getCoordinates())
+    found[coordinate.getArgNumber()] = llvm::is_contained(operands, coordinate);
+  return {found, hasData};
+}
+
+/// What `load` needs of `condition` to stay inside its buffer. A bound on the
+/// column does not concern a load for each row, which a vector can then share.
+static Expr getNeededPart(LoadOp load, Expr condition) {
+  auto run = dyn_cast<RunOp>(load->getParentOp());
+  if (!run)
+    return condition;
+  ImplicitLocOpBuilder &b = condition.getBuilder();
+  if (auto both = condition.get().getDefiningOp<arith::AndIOp>())
+    return getNeededPart(load, {b, both.getLhs()}) &
+           getNeededPart(load, {b, both.getRhs()});
+  auto [bounded, testsData] = findCoordinates(run, condition.get());
+  auto [walked, looksUp] = findCoordinates(run, load.getIndices());
+  bool isNeeded =
+      testsData || looksUp || bounded.none() || bounded.anyCommon(walked);
+  return isNeeded ? condition : Expr::boolean(b, true);
+}
+
 void mlir::opk::inlineProducer(StoreOp source, LoadOp load) {
   RunOp producer = getKernel(source);
   Operation *consumer = getEnclosingKernel(load);
@@ -127,10 +164,16 @@ void mlir::opk::inlineProducer(StoreOp source, LoadOp load) {
   llvm::append_range(roots, producer.getOps<ReportOp>());
   Expr condition = load.getCondition() ? Expr(b, load.getCondition())
                                        : Expr::boolean(b, true);
-  for (Operation *op : getSlice(*producer.getBody(), roots))
-    if (op != source)
-      if (auto effect = dyn_cast<Effect>(b.clone(*op, mapping)))
-        addCondition(effect, condition);
+  for (Operation *op : getSlice(*producer.getBody(), roots)) {
+    auto effect =
+        op == source ? Effect() : dyn_cast<Effect>(b.clone(*op, mapping));
+    if (!effect || condition.isTrue())
+      continue;
+    OpBuilder::InsertionGuard guard(b);
+    b.setInsertionPoint(effect);
+    auto inner = dyn_cast<LoadOp>(*effect);
+    addCondition(effect, inner ? getNeededPart(inner, condition) : condition);
+  }
   load.replaceAllUsesWith(
       select(condition, Expr(b, mapping.lookupOrDefault(source.getValue())), 0)
           .get());

@@ -111,6 +111,7 @@ def _prepare(graph: Graph, options: Options) -> None:
     if options.claims_all:
         rewrites.expand_lists(graph, lambda x: not _find_wrong_device(x, options))
     rewrites.find_reshapes(graph)
+    rewrites.share_paddings(graph)
     mends.mend(graph)
     # Inductor's online softmax leaves a dead `exp`.
     graph.eliminate_dead_code()

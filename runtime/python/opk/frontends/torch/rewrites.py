@@ -43,6 +43,68 @@ def split_off_biases(graph: Graph) -> None:
         total.meta.update(node.meta)
 
 
+def _add_node(before: Node, op: Any, *arguments: Any) -> Node:
+    with before.graph.inserting_before(before):
+        node = before.graph.call_function(op, arguments)
+    node.meta.update(before.meta, val=op(*torch.fx.map_arg(arguments, nodes.value)))
+    return node
+
+
+def _pads_for_products(node: Node) -> bool:
+    """Whether it is a matrix that Inductor has padded to align a product's rows."""
+    widths = node.args[1]
+    return (
+        node.meta["val"].ndim == 2
+        and node.args[2:] in ((), (0,))
+        and not node.kwargs
+        and len(widths) == 4
+        and all(isinstance(n, int) and n >= 0 for n in widths)
+        and widths[0] == widths[2] == 0
+        and all(nodes.name(user) in ("aten.mm", "aten.addmm") for user in node.users)
+    )
+
+
+def share_paddings(graph: Graph) -> None:
+    """Pads each matrix once, as it lies in memory, for all who read it.
+
+    Inductor pads a product's operand after its transpose, which moves every element.
+    The gradient of odd-sized logits would so be computed once for each of its readers.
+    """
+    shared: dict[tuple[Node, int, int], Node] = {}
+    for node in filter(_pads_for_products, _find(graph, aten.constant_pad_nd)):
+        x, (_, right, _, below), is_turned = *node.args[:2], False
+        while x.target is aten.permute.default and list(x.args[1]) == [1, 0]:
+            x, right, below, is_turned = x.args[0], below, right, not is_turned
+        if not x.meta["val"].is_contiguous():
+            continue
+        if (key := (x, right, below)) not in shared or _may_change(x):
+            widths = [0, right, 0, below]
+            shared[key] = _add_node(node, aten.constant_pad_nd.default, x, widths)
+        padded = shared[key]
+        if is_turned:
+            padded = _add_node(node, aten.permute.default, padded, [1, 0])
+        node.replace_all_uses_with(padded)
+        graph.erase_node(node)
+    for (x, right, below), padded in shared.items():
+        if below == 0 and not _may_change(x):
+            _sum_padded_columns(x, padded, right)
+
+
+def _may_change(x: Node) -> bool:
+    return any(map(nodes.mutates, nodes.base(x).users))
+
+
+def _sum_padded_columns(x: Node, padded: Node, right: int) -> None:
+    """A bias's gradient then reads the padded matrix too, so that x is never stored."""
+    for user in list(x.users):
+        is_sum = user.target is aten.sum.dim_IntList and user.args[1] == [0]
+        if is_sum and not user.kwargs and padded < user and right:
+            sums = _add_node(user, user.target, padded, *user.args[1:])
+            user.replace_all_uses_with(
+                _add_node(user, aten.slice.Tensor, sums, -1, 0, -right)
+            )
+
+
 def _is_reshape(x: Node, size: Any, stride: Any, offset: Any = None) -> bool:
     """Whether `as_strided` shows all of a contiguous tensor, in the same order."""
     value = x.meta["val"]

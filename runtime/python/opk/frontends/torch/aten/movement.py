@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from opk import ir
 from opk import library as L
 from opk.ir import Size, Tensor, TensorType
 
@@ -40,7 +41,11 @@ def get_slice(
     end: Any = None,
     step: Size = 1,
 ) -> Tensor:
-    return L.get_slice(x, {dim: slice(start, end, step)})
+    y, length = L.get_slice(x, {dim: slice(start, end, step)}), out.shape[dim]
+    if isinstance(length, int) or length.kind != "dim" or length == x.shape[dim]:
+        return y
+    # Only a check tells the compiler that the length is another tensor's extent.
+    return L.require_shape(ir.assume_shape(y, L.own_shape(y)), out.shape)
 
 
 @rule(aten.slice_scatter)
