@@ -147,9 +147,17 @@ def test_declines_a_draw_from_a_saved_seed(claim):
     assert "prims.inductor_random" not in claim(f, ROWS, indices=[(2,)]).claimed
 
 
-def test_declines_ops_on_lists(claim):
-    report = claim(lambda *xs: torch._foreach_mul(xs, 2), ROWS, ROWS)
-    assert [op for op, _ in report.left] == ["aten._foreach_mul"]
+def test_the_tensors_of_a_list_share_a_region(claim):
+    report = claim(lambda *xs: torch._foreach_mul(xs, 2), (64, 64), (64,), (3, 5))
+    assert (report.regions, report.claimed, report.left) == (1, {"aten.mul": 3}, {})
+
+
+def test_declines_all_lists_if_it_may_lack_an_op_of_one(claim):
+    def f(*xs):
+        return torch._foreach_lgamma(torch._foreach_mul(xs, 2))
+
+    left = {op for op, _ in claim(f, ROWS, ROWS).left}
+    assert left == {"aten._foreach_mul", "aten._foreach_lgamma"}
 
 
 def test_a_gradient_is_padded_once_for_its_products_and_its_sum(claim):

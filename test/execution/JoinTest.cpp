@@ -153,6 +153,14 @@ TEST(Joins, ASumOfTensorsInTwoLayouts) {
   expectLaunches(program, makeArguments(program), 2);
 }
 
+TEST(Joins, ThePartsOfALongConcat) {
+  Types parts(13, "3x5xf32");
+  Program program(oneOp("opk.concat %a, %b, %c, %d, %e, %f, %g, %h, %i, %j, "
+                        "%k, %l, %m {axis = 0}",
+                        parts, {"39x5xf32"}));
+  expectLaunches(program, makeArguments(program), 1);
+}
+
 TEST(Joins, AGatherUnderABroadcast) {
   Program program(R"(
     !x = tensor<?x6x32xf32>

@@ -15,21 +15,46 @@ namespace mlir::opk {
 using namespace kernel;
 
 namespace {
+/// The elements of a view that a store may write, as the first and the end of
+/// each axis.
+struct Box {
+  explicit Box(MemoryAccess store);
+  bool isApartFrom(const Box &other) const {
+    return view == other.view &&
+           llvm::any_of(llvm::zip_equal(ranges, other.ranges), [](auto pair) {
+             auto [x, y] = pair;
+             return x.second <= y.first || y.second <= x.first;
+           });
+  }
+
+  Value view;
+  SmallVector<std::pair<int64_t, int64_t>> ranges;
+};
+
 /// The memory that some kernels read, and that which they write.
 struct Footprint {
   bool conflictsWith(const Footprint &other) const {
-    auto meet = [](const DenseSet<Value> &few, const DenseSet<Value> &many) {
-      return llvm::any_of(few, [&](Value x) { return many.contains(x); });
+    auto overlap = [](ArrayRef<Box> boxes, ArrayRef<Box> others) {
+      return llvm::any_of(boxes, [&](const Box &box) {
+        return !llvm::all_of(others, std::bind_front(&Box::isApartFrom, box));
+      });
     };
-    return meet(written, other.written) || meet(written, other.read) ||
-           meet(read, other.written);
+    for (const auto &[root, boxes] : written)
+      if (auto found = other.written.find(root);
+          other.read.contains(root) ||
+          (found != other.written.end() && overlap(boxes, found->second)))
+        return true;
+    return llvm::any_of(read,
+                        [&](Value x) { return other.written.contains(x); });
   }
   void add(const Footprint &other) {
     read.insert_range(other.read);
-    written.insert_range(other.written);
+    for (const auto &[root, boxes] : other.written)
+      written[root].append(boxes);
   }
 
-  DenseSet<Value> read, written;
+  DenseSet<Value> read;
+  DenseMap<Value, SmallVector<Box, 1>> written;
 };
 
 /// Adjacent kernels, none of which needs another.
@@ -63,12 +88,39 @@ private:
 };
 } // namespace
 
+/// It knows a constant, and a coordinate that a constant shifts, as in the
+/// parts of a `concat`.
+Box::Box(MemoryAccess store) : view(store.getBuffer()) {
+  for (Value index : store.getIndices()) {
+    int64_t shift = 0;
+    if (auto sum = index.getDefiningOp<arith::AddIOp>())
+      if (std::optional<int64_t> known = getConstantIntValue(sum.getRhs())) {
+        shift = *known;
+        index = sum.getLhs();
+      }
+    std::optional<int64_t> first = getConstantIntValue(index), count = 1;
+    if (auto coordinate = dyn_cast<BlockArgument>(index);
+        coordinate && coordinate.getOwner() == store->getBlock()) {
+      first = 0;
+      count = getConstantIntValue(
+          getKernel(store).getExtents()[coordinate.getArgNumber()]);
+    }
+    if (first && count && isa<StoreOp>(store))
+      ranges.emplace_back(shift + *first, shift + *first + *count);
+    else
+      ranges.emplace_back(INT64_MIN, INT64_MAX);
+  }
+}
+
 Footprint Batcher::getFootprint(RunOp run) const {
   Footprint footprint;
   for (MemoryAccess access : run.getOps<MemoryAccess>()) {
     Value root = plan::getRoot(access.getBuffer());
-    (isWrite(access) ? footprint.written : footprint.read)
-        .insert(aliases.lookup_or(root, root));
+    root = aliases.lookup_or(root, root);
+    if (isWrite(access))
+      footprint.written[root].emplace_back(access);
+    else
+      footprint.read.insert(root);
   }
   return footprint;
 }

@@ -36,7 +36,7 @@ def _find_wrong_device(node: Node, options: Options) -> str | None:
 def _find_obstacle(node: Node, options: Options) -> str | None:
     """Gives the reason why opk cannot run a node, if there is one."""
     if nodes.is_foreach(node) and not options.claims_all:
-        return "Inductor takes the whole list in one kernel"
+        return "opk cannot take all the lists of this graph"
     if not aten.has_rule(node.target):
         return "opk lacks this op"
     if reason := _find_wrong_device(node, options):
@@ -93,23 +93,25 @@ def _choose_parts(
     graph: Graph, obstacles: dict[Node, str | None], options: Options
 ) -> list[Part]:
     """Adds to `obstacles` the nodes that Inductor would run faster."""
-
-    def list_parts() -> list[Part]:
-        possible = {node for node, reason in obstacles.items() if reason is None}
-        return Partition(graph, possible, inductor.fuses).list_parts()
-
-    parts, judge = list_parts(), costs.Judge(inductor.hint)
+    judge = costs.Judge(inductor.hint)
     # What is left to Inductor may make its neighbours lose too.
-    while not options.claims_all and (losses := judge.find_losses(parts)):
+    while True:
+        possible = {node for node, reason in obstacles.items() if reason is None}
+        partition = Partition(graph, possible, inductor.fuses)
+        parts = partition.list_parts()
+        # Inductor would take a launch for each tensor of a list that is written out.
+        judged = [x for x in parts if not any(map(rewrites.is_of_list, x.own))]
+        if options.claims_all or not (losses := judge.find_losses(judged)):
+            return partition.batch(parts)
         for part, reason in losses:
             obstacles.update(dict.fromkeys(part.own, reason))
-        parts = list_parts()
-    return parts
 
 
 def _prepare(graph: Graph, options: Options) -> None:
-    if options.claims_all:
-        rewrites.expand_lists(graph, lambda x: not _find_wrong_device(x, options))
+    def is_ours(node: Node) -> bool:
+        return not _find_wrong_device(node, options)
+
+    rewrites.expand_lists(graph, is_ours, all_or_none=not options.claims_all)
     rewrites.find_reshapes(graph)
     rewrites.share_paddings(graph)
     mends.mend(graph)

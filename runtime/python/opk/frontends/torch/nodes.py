@@ -83,6 +83,11 @@ def is_elementwise(node: Node) -> bool:
     )
 
 
+def reduces(node: Node) -> bool:
+    is_tagged = torch.Tag.reduction in getattr(node.target, "tags", ())
+    return is_tagged or "layer_norm" in name(node)
+
+
 def is_slow(node: Node) -> bool:
     """Whether it is an elementwise function that takes dozens of instructions."""
     return name(node) in ("aten.cos", "aten.sin", "aten.tan")

@@ -10,7 +10,7 @@ A node's *place* is the number of the node before which it runs.
 """
 
 import bisect
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 
@@ -23,6 +23,10 @@ from .region import Region
 _RECOMPUTED_BYTES = 1.25
 # Reading a smaller tensor again costs less than a launch.
 _LARGE_BYTES = 1 << 20
+
+# The largest tensor of a part that shares its launch with unrelated ones, and the most
+# tensors that they have together.
+_BATCHED_BYTES, _BATCHED_TENSORS = 48 << 20, 2048
 
 _Nodes = dict[Node, None]
 """A set that keeps its order."""
@@ -208,6 +212,27 @@ class Partition:
             for own in self._split(stages[place])
         ]
 
+    def batch(self, parts: Iterable[Part]) -> list[Part]:
+        """Gives one region to the small parts of a place, so that they share a launch."""
+        batches: list[list[Part]] = []
+        latest: dict[object, list[Part]] = {}
+        room: Counter[object] = Counter()
+        for part in parts:
+            region = part.region
+            device = region.result_values[0].device
+            key = (part.before, device) if _is_small_map(region) else region
+            if (tensors := len(region.inputs) + len(region.results)) > room[key]:
+                latest[key], room[key] = [], _BATCHED_TENSORS
+                batches.append(latest[key])
+            latest[key].append(part)
+            room[key] -= tensors
+        return [
+            self._make_part([x for part in batch for x in part.own], batch[0].before)
+            if batch[1:]
+            else batch[0]
+            for batch in batches
+        ]
+
     def _split(self, stage: list[Node]) -> Iterable[list[Node]]:
         """Keeps together the nodes that share a result, or an input that matters."""
         leaders: dict[Node, Node] = {}
@@ -260,6 +285,13 @@ class Partition:
                 is_remade = member in self._remade
                 split.update(self._sources[member] if is_remade else [member])
         return sum(map(nodes.count_bytes, split))
+
+
+def _is_small_map(region: Region) -> bool:
+    largest = max(map(nodes.count_bytes, [*region.inputs, *region.results]))
+    return largest <= _BATCHED_BYTES and not any(
+        nodes.reduces(x) or nodes.scatters(x) for x in region.members
+    )
 
 
 def _can_stand_in(write: Node, source: Node, readers: list[Node]) -> bool:

@@ -23,6 +23,15 @@ _UNLIKE_NAMESAKE: dict[str, Callable[..., Any]] = {
 }
 
 
+# The most arguments and results of a program.
+_MOST_TENSORS = 4096
+_OF_OPTIMIZERS = {
+    *("abs", "add", "addcdiv", "addcmul", "clamp_max", "clamp_min", "copy", "div"),
+    *("lerp", "maximum", "minimum", "mul", "neg", "norm", "pow", "reciprocal"),
+    *("rsqrt", "sign", "sqrt", "sub", "zero"),
+}
+
+
 def _find(graph: Graph, op: Any) -> list[Node]:
     return list(graph.find_nodes(op="call_function", target=op.default))
 
@@ -153,16 +162,48 @@ def _apply_to_each(op: Any, *arguments: Any, **keywords: Any) -> list[Any]:
     return [*(op(*row, **keywords) for row in zip(*columns, strict=True)), None]
 
 
-def expand_lists(graph: Graph, is_wanted: Callable[[Node], bool]) -> None:
+def _find_namesake(node: Node) -> Callable[..., Any] | None:
+    """Gives what a `_foreach` op does at each position, if it can be written out."""
+    name = nodes.name(node).removeprefix("aten._foreach_")
+    # These overloads take their numbers from a tensor of the CPU.
+    reads_host = node.target in (
+        aten._foreach_addcdiv.Tensor,
+        aten._foreach_addcmul.Tensor,
+    )
+    if reads_host or nodes.mutates(node):
+        return None
+    return _UNLIKE_NAMESAKE.get(name) or getattr(aten, name, None)
+
+
+def _is_of_optimizers(node: Node) -> bool:
+    """Whether opk is sure to take all that a `_foreach` op is written out as."""
+    values = [x for each in (node, *node.all_input_nodes) for x in nodes.tensors(each)]
+    return (
+        nodes.name(node).removeprefix("aten._foreach_") in _OF_OPTIMIZERS
+        and _find_namesake(node) is not None
+        and all(x.is_floating_point() and x.element_size() > 1 for x in values)
+    )
+
+
+def is_of_list(node: Node) -> bool:
+    return "opk_of_list" in node.meta
+
+
+def expand_lists(
+    graph: Graph, is_wanted: Callable[[Node], bool], all_or_none: bool
+) -> None:
     """Writes each wanted `_foreach` op as one op for each of its tensors."""
     producers = dict.fromkeys(map(nodes.producer, graph.nodes))
-    for node in list(filter(nodes.is_foreach, producers)):
-        name = nodes.name(node).removeprefix("aten._foreach_")
-        op = _UNLIKE_NAMESAKE.get(name) or getattr(aten, name, None)
-        # These overloads take their numbers from a tensor of the CPU.
-        reads_host = node.target in (
-            aten._foreach_addcdiv.Tensor,
-            aten._foreach_addcmul.Tensor,
-        )
-        if op and is_wanted(node) and not (reads_host or nodes.mutates(node)):
+    wanted = [node for node in producers if nodes.is_foreach(node) and is_wanted(node)]
+    # One region may read and write every input.
+    ends = 2 * len(graph.find_nodes(op="placeholder"))
+    ends += len(graph.output_node().all_input_nodes)
+    is_sure = ends <= _MOST_TENSORS and all(map(_is_of_optimizers, wanted))
+    if not wanted or (all_or_none and not is_sure):
+        return
+    old = set(graph.nodes)
+    for node in wanted:
+        if op := _find_namesake(node):
             inductor.replace(node, functools.partial(_apply_to_each, op))
+    for node in set(graph.nodes) - old:
+        node.meta["opk_of_list"] = True
