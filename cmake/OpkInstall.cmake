@@ -17,7 +17,7 @@ foreach(library opk_runtime_static opk_runtime_shared)
 endforeach()
 if(OPK_BUILD_COMPILER)
   install(TARGETS opk-compile EXPORT OpkTargets)
-  install(TARGETS opk-opt opk-run)
+  install(TARGETS opk-opt opk-run opk-tune)
 endif()
 
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/Opk)

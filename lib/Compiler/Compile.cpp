@@ -28,10 +28,31 @@ struct StageReporter : PassInstrumentation {
 };
 } // namespace
 
+/// Refuses a tuning file that would have no effect.
+static LogicalResult checkTuning(ModuleOp program,
+                                 const CompileOptions &options) {
+  const TuningFile &file = *options.tuning;
+  auto refuse = [&] {
+    return emitError(UnknownLoc::get(program.getContext())) << file.path;
+  };
+  if (!llvm::is_contained(options.architectures, file.architecture))
+    return refuse() << " is for another GPU: it was tuned on " << file.gpu
+                    << ", which is sm_" << file.architecture
+                    << "; compile for that, or run opk-tune on yours";
+  if (llvm::none_of(llvm::make_first_range(file.functions),
+                    [&](StringRef name) { return program.lookupSymbol(name); }))
+    return refuse() << " is for another program: it tunes none of the "
+                       "functions of this one";
+  return success();
+}
+
 /// A copy of `program` after the whole pipeline, or null.
 static OwningOpRef<ModuleOp> lower(ModuleOp program,
                                    const CompileOptions &options,
                                    unsigned architecture, bool oneModule) {
+  if (options.tuning && failed(checkTuning(program, options)))
+    return nullptr;
+  bool isTuned = options.tuning && options.tuning->architecture == architecture;
   PassManager pm(program.getContext());
   pm.enableVerifier(options.verifyEachPass);
   if (options.onStage)
@@ -39,7 +60,8 @@ static OwningOpRef<ModuleOp> lower(ModuleOp program,
         std::make_unique<StageReporter>(options, architecture));
   mlir::opk::buildCubinPipeline(
       pm, {"sm_" + std::to_string(architecture), options.schedule, oneModule,
-           options.pdlTrigger, options.explain, options.bitcodeOnly});
+           options.pdlTrigger, options.explain, options.bitcodeOnly,
+           isTuned ? &*options.tuning : nullptr});
   OwningOpRef<ModuleOp> copy = program.clone();
   if (failed(pm.run(*copy)))
     return nullptr;

@@ -8,6 +8,7 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
+#include "opk/Scheduling/Tunable.h"
 
 namespace mlir::opk {
 
@@ -17,8 +18,7 @@ static void addCleanup(OpPassManager &pm) {
 }
 
 /// From an opk program to fused kernels of rows by columns.
-static void buildKernelPipeline(OpPassManager &pm,
-                                const PipelineOptions &options) {
+void buildKernelPipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createVerifyProgramPass());
   // The inliner would also fill the functions that nothing calls.
   pm.addPass(createSymbolDCEPass());
@@ -46,6 +46,8 @@ static void buildKernelPipeline(OpPassManager &pm,
 
 static void addScheduling(OpPassManager &function,
                           const PipelineOptions &options) {
+  if (options.tuning)
+    function.addPass(kernel::createApplyTuningPass(*options.tuning));
   function.addPass(createDeduplicatePass());
   function.addPass(createSpecializePass({options.chip, options.schedule}));
   function.addPass(createSplitReductionsPass({options.chip}));

@@ -7,6 +7,7 @@
 #include "opk/Scheduling/Passes.h"
 
 #include "mlir/AsmParser/AsmParser.h"
+#include "opk/Scheduling/Tunable.h"
 
 namespace mlir::opk {
 #define GEN_PASS_DEF_SPECIALIZEPASS
@@ -105,6 +106,10 @@ LogicalResult Specialize::specialize(RunOp run, Request request) {
   Candidate last = getFallback(k);
   bool hasLast = supportsCollectives(run, last.schedule);
   Variants variants(k);
+  if (auto tuned =
+          dyn_cast_if_present<ArrayAttr>(run->removeDiscardableAttr(tunedName));
+      tuned && !written)
+    variants.addTuned(tuned);
   // A written schedule that suits only a part of the kernel waits for that
   // part.
   if (written && (hasLast || supportsCollectives(run, Schedule::of(written)))) {

@@ -56,13 +56,23 @@ int64_t Variants::addFromRules(int64_t longerThan) {
   return offers.covered[{}];
 }
 
-bool Variants::addWritten(const Schedule &schedule) {
+void Variants::addTuned(ArrayAttr tuned) {
+  for (auto entry : tuned.getAsRange<ArrayAttr>()) {
+    Schedule schedule = Schedule::of(cast<ScheduleAttr>(entry[2]));
+    if (schedule.scope != Scope::Cluster || k.target.hasClusters)
+      add(schedule, "tuned",
+          eq(k.rows, cast<IntegerAttr>(entry[0]).getInt()) &
+              eq(k.columns, cast<IntegerAttr>(entry[1]).getInt()));
+  }
+}
+
+bool Variants::add(const Schedule &schedule, StringRef rule, Expr when) {
   // Its sizes are partly derived, so only now can they be seen to make a block.
-  Candidate candidate = complete(k, schedule, "hand-written");
+  Candidate candidate = complete(k, schedule, rule.str());
   Expr threads = candidate.geometry.threads * candidate.geometry.rows;
   bool shuffles = schedule.isRowOriented() || has<ScanOp>(k.run);
-  candidate.when = eq(threads % (shuffles ? warpSize : 1), 0) & (threads > 0) &
-                   (threads <= schedule.getBlockBound());
+  candidate.when = when & eq(threads % (shuffles ? warpSize : 1), 0) &
+                   (threads > 0) & (threads <= schedule.getBlockBound());
   size_t before = list.size();
   addReachable(k.run, candidate);
   return list.size() > before;

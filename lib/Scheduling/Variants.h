@@ -25,13 +25,18 @@ public:
   /// the length up to which they are sure to take every row.
   int64_t addFromRules(int64_t longerThan = 0);
   /// Adds a schedule that was written by hand, and says whether it can fit.
-  bool addWritten(const Schedule &schedule);
+  bool addWritten(const Schedule &schedule) {
+    return add(schedule, "hand-written", k.always());
+  }
+  /// Adds those of a `kernel.tuned`, each for its own extents.
+  void addTuned(ArrayAttr tuned);
 
   SmallVector<Variant, 0> list;
   /// The other forms of the kernel that strategies have inserted before it.
   SmallVector<RunOp> forms;
 
 private:
+  bool add(const Schedule &schedule, StringRef rule, Expr when);
   void addReachable(RunOp form, ArrayRef<Candidate> candidates);
 
   const KernelInfo &k;

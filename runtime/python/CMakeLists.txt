@@ -56,8 +56,9 @@ set(component COMPONENT python EXCLUDE_FROM_ALL)
 install(TARGETS OpkPython DESTINATION opk ${component})
 install(PROGRAMS ${tools}/lib/libopk_emulator.so DESTINATION opk ${component})
 install(PROGRAMS ${tools}/bin/opk-compile ${tools}/bin/opk-opt ${tools}/bin/opk-run
-        DESTINATION opk/bin ${component})
+                 ${tools}/bin/opk-tune DESTINATION opk/bin ${component})
 install(CODE "execute_process(
   COMMAND \"${CMAKE_STRIP}\" libopk_emulator.so bin/opk-compile bin/opk-opt bin/opk-run
+          bin/opk-tune
   WORKING_DIRECTORY \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/opk\"
   COMMAND_ERROR_IS_FATAL ANY)" ${component})

@@ -81,3 +81,6 @@ foreach(shard RANGE ${last})
     execution-${shard} PROPERTIES
     ENVIRONMENT "GTEST_TOTAL_SHARDS=${shards};GTEST_SHARD_INDEX=${shard}")
 endforeach()
+
+opk_add_tool(opk-tuner-tests Main.cpp TunerTest.cpp LINK OpkExecutionHarness)
+add_test(NAME tuner COMMAND opk-tuner-tests)

@@ -130,6 +130,7 @@ def test_the_archive_stands_alone(prefix, build):
         "opk-compile",
         "opk-opt",
         "opk-run",
+        "opk-tune",
     }
     assert "LLVM" not in run("ldd", *prefix.glob("bin/*"))
     assert (prefix / "include/opk/Dialect/Opk/IR/OpkOps.h.inc").is_file()

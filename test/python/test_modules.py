@@ -1,9 +1,11 @@
 """Compiling, loading, and the cache."""
 
+import json
 import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -175,3 +177,20 @@ def test_the_source_tree_imports_without_the_extension(monkeypatch):
         "PYTHONPATH", os.fspath(Path(__file__).parents[2] / "runtime/python")
     )
     assert python("import opk; print(opk.Error.__name__)").stdout == "Error\n"
+
+
+def test_a_tuning_file_is_read_anew_for_each_compilation(tmp_path):
+    text = "func.func @f(%x: tensor<8xf32>) -> tensor<8xf32> {return %x : tensor<8xf32>}"
+    path = tmp_path / "f.tuning.json"
+    with pytest.raises(opk.CompileError, match="cannot be read"):
+        opk.compile(text, tuning=path)
+    path.write_text("{")
+    with pytest.raises(opk.CompileError, match="is not a tuning file"):
+        opk.compile(text, tuning=path)
+    header = {"format": "opk-tuning", "opk": version("opk"), "gpu": "an A100"}
+    functions = {"f": {"digest": "0", "kernels": []}}
+    path.write_text(json.dumps(header | {"architecture": 80, "functions": functions}))
+    with pytest.raises(opk.CompileError, match="@f has changed"):
+        opk.compile(text, tuning=path)
+    with pytest.raises(opk.CompileError, match="is for another GPU"):
+        opk.compile(text, tuning=path, arch=90)

@@ -61,6 +61,10 @@ static cl::opt<bool> noPdlTrigger(
     cl::desc("Never let the next kernel start before one of opk's has ended"),
     cl::cat(category));
 static cl::opt<std::string>
+    tuning("tuning", cl::value_desc("file"),
+           cl::desc("Take the schedules that opk-tune has found"),
+           cl::cat(category));
+static cl::opt<std::string>
     schedule("schedule", cl::Hidden,
              cl::desc("Override the compiler's schedules"), cl::cat(category));
 
@@ -163,6 +167,11 @@ int main(int argc, char **argv) {
     return fail("C names cannot begin with '" + name +
                     "': give a --name that begins with a letter",
                 WrongUsage);
+
+  if (tuning.getNumOccurrences() != 0)
+    if (llvm::Error error =
+            opk::readFile<opk::TuningFile>(tuning).moveInto(options.tuning))
+      return fail(std::move(error));
 
   std::string path = getOutputPath();
   if (llvm::sys::fs::equivalent(input, path))

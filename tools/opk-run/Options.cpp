@@ -103,6 +103,10 @@ std::optional<Options> parseOptions(int argc, char **argv) {
           "The most iterations of a loop, or 0 for no bound (default: 1000000 "
           "on a GPU, 10000 on the emulator)"),
       cl::cat(category));
+  static cl::opt<std::string> tuning(
+      "tuning", cl::value_desc("file"),
+      cl::desc("Take the schedules that opk-tune has found"),
+      cl::cat(category));
   static cl::opt<std::string> schedule(
       "schedule", cl::Hidden, cl::desc("Override the compiler's schedules"),
       cl::cat(category));
@@ -126,7 +130,8 @@ std::optional<Options> parseOptions(int argc, char **argv) {
                      .dryRun = dryRun,
                      .inPlace = inPlace,
                      .maxTurns = std::nullopt,
-                     .schedule = schedule};
+                     .schedule = schedule,
+                     .tuning = tuning};
   if (entry.getNumOccurrences() != 0)
     options.entry = entry;
   if (maxTurns.getNumOccurrences() != 0)

@@ -10,6 +10,10 @@
 
 namespace opk::run {
 
+/// A few seconds' worth of short iterations.
+constexpr int64_t maxTurnsOnGpu = 1'000'000;
+constexpr int64_t maxTurnsOnEmulator = 10'000;
+
 enum class DeviceKind : uint8_t { Auto, Cuda, Emulator };
 
 struct Options {
@@ -26,6 +30,8 @@ struct Options {
   /// Absent for the device's default.
   std::optional<int64_t> maxTurns;
   std::string schedule;
+  /// The path of a tuning file, or empty.
+  std::string tuning;
 };
 
 /// Gives nothing, having said why, if the usage is wrong.

@@ -6,6 +6,7 @@
 #include "opk/Reference/Reference.h"
 #include "opk/internal/container.h"
 
+#include "opk/Support/Tool.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace opk::run {
@@ -112,6 +113,10 @@ Program::getFunction(Progress &progress) {
   compileOptions.architectures = {device.getProperties().architecture};
   compileOptions.schedule = options.schedule;
   compileOptions.explain = options.explain;
+  if (!options.tuning.empty())
+    if (llvm::Error error = readFile<TuningFile>(options.tuning)
+                                .moveInto(compileOptions.tuning))
+      return error;
   compileOptions.onStage = [&](const llvm::Twine &stage) {
     progress.setStage(stage);
   };

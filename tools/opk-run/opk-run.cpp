@@ -24,10 +24,6 @@ using llvm::ArrayRef;
 using llvm::Error;
 using llvm::Expected;
 
-/// A few seconds' worth of short iterations.
-constexpr int64_t maxTurnsOnGpu = 1'000'000;
-constexpr int64_t maxTurnsOnEmulator = 10'000;
-
 /// One run of the tool, on a device.
 class Session {
 public:
@@ -223,13 +219,15 @@ ExitCode runTool(int argc, char **argv) {
   auto file = readProgramFile(options->program);
   if (!file)
     return fail(file.takeError());
-  if (isModuleFile(**file) && (options->check || !options->schedule.empty())) {
-    return fail(llvm::formatv(
-                    "{0} needs the .mlir program, and {1} is a compiled module",
-                    options->check ? "--check" : "--schedule",
-                    options->program),
-                WrongUsage);
-  }
+  for (auto [flag, isGiven] : {std::pair("--check", options->check),
+                               {"--schedule", !options->schedule.empty()},
+                               {"--tuning", !options->tuning.empty()}})
+    if (isGiven && isModuleFile(**file))
+      return fail(
+          llvm::formatv(
+              "{0} needs the .mlir program, and {1} is a compiled module", flag,
+              options->program),
+          WrongUsage);
   return Session(*options, progress).run(std::move(*file));
 }
 

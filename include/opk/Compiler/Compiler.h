@@ -8,12 +8,15 @@
 #ifndef OPK_COMPILER_COMPILER_H
 #define OPK_COMPILER_COMPILER_H
 
+#include "opk/Scheduling/TuningFile.h"
+
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/IR/OwningOpRef.h"
 #include "llvm/Support/SourceMgr.h"
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 
 namespace opk {
@@ -46,6 +49,9 @@ struct CompileOptions {
   /// Overrides the rules: the fields of a `#kernel.schedule`, or
   /// "fallback" for the general schedule alone.
   std::string schedule;
+  /// Overrides them for the extents that it names. It must be for one of the
+  /// architectures, and for a function of the program.
+  std::optional<TuningFile> tuning;
   /// Verifies the IR after every pass, which tests should.
   bool verifyEachPass = false;
   /// Told of each pass as it begins, from any thread.

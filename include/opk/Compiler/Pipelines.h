@@ -10,6 +10,7 @@
 #include "opk/Dialect/Opk/Transforms/Passes.h"
 #include "opk/Dialect/Plan/Transforms/Passes.h"
 #include "opk/Scheduling/Passes.h"
+#include "opk/Scheduling/TuningFile.h"
 #include "opk/Target/Cubin/Passes.h"
 
 namespace mlir::opk {
@@ -26,8 +27,12 @@ struct PipelineOptions {
   bool explain = false;
   /// As for `opk-assemble`.
   bool bitcodeOnly = false;
+  /// It outlives the pipeline, and is for its chip.
+  const ::opk::TuningFile *tuning = nullptr;
 };
 
+/// From an opk program to fused kernels of rows by columns.
+void buildKernelPipeline(OpPassManager &pm, const PipelineOptions &options);
 /// From an opk program to host plans and `gpu.module`s in the NVVM dialect.
 void buildNvvmPipeline(OpPassManager &pm, const PipelineOptions &options);
 /// The same, and on to `gpu.binary`s.

@@ -9,7 +9,8 @@ def SpecializePass : Opk_FunctionPass<"opk-specialize"> {
   let summary = "Gives each kernel its variants, each a guard and a schedule";
   let description = [{
     The rules of each strategy offer schedules, under conditions that are host values, which
-    static shapes fold. A schedule that a kernel already has wins over them.
+    static shapes fold. A schedule that a kernel already has wins over them, and so do those
+    that a tuning file has for its extents.
 
     Each load and store gets a schedule of its own, which says how its vectors are formed and
     aligned, and by which route its data travels. The guard checks what those assume.
@@ -27,15 +28,6 @@ def SplitReductionsPass : Opk_FunctionPass<"opk-split-reductions"> {
     a second kernel merges these in a fixed order.
   }];
   let options = [Opk_ChipOption];
-}
-
-def PrintSchedulesPass : Pass<"opk-print-schedules", "::mlir::ModuleOp"> {
-  let summary = "Prints the legal schedules that are most like each kernel's chosen one, as JSON";
-  let description = [{
-    It follows `opk-to-kernels`, and changes nothing. The benchmark's sweep times them.
-  }];
-  let options = [Opk_ChipOption,
-                 Option<"most", "most", "unsigned", "48", "How many to print for each kernel">];
 }
 
 def ExplainLaunchesPass : Pass<"opk-explain-launches", "::mlir::func::FuncOp"> {

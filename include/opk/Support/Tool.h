@@ -33,6 +33,15 @@ ExitCode fail(llvm::Error error, ExitCode code = Failure);
 llvm::Expected<std::unique_ptr<llvm::MemoryBuffer>>
 readProgramFile(llvm::StringRef path);
 
+/// The same, for a type that has a `parse`.
+template <typename File>
+llvm::Expected<File> readFile(llvm::StringRef path) {
+  auto text = readProgramFile(path);
+  if (!text)
+    return text.takeError();
+  return File::parse(**text);
+}
+
 } // namespace opk
 
 #endif // OPK_SUPPORT_TOOL_H

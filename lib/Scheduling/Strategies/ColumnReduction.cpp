@@ -184,7 +184,8 @@ Strategy columnReduction() {
           .applies = isReduction,
           .space = {.orientation = Orientation::Column,
                     .scopes = {Thread, Block, Grid},
-                    .vectors = {vectors::aligned}},
+                    .vectors = {vectors::aligned},
+                    .routes = {Route::Direct, Route::Pipelined}},
           .choose = choose};
 }
 

@@ -251,12 +251,13 @@ static void choose(const KernelInfo &k, const Rules &all) {
 
 Strategy rowReduction() {
   using namespace vectors;
-  return {.name = "row-reduction",
-          .applies = isReduction,
-          .space = {.scopes = {Warp, Block, Cluster, Grid},
-                    .vectors = {aligned, shifted, matched, peeled, gathered},
-                    .routes = {Route::Direct, Route::Prefetched}},
-          .choose = choose};
+  return {
+      .name = "row-reduction",
+      .applies = isReduction,
+      .space = {.scopes = {Warp, Block, Cluster, Grid},
+                .vectors = {aligned, shifted, matched, peeled, gathered},
+                .routes = {Route::Direct, Route::Prefetched, Route::Pipelined}},
+      .choose = choose};
 }
 
 } // namespace mlir::opk::kernel

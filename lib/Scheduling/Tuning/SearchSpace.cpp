@@ -62,7 +62,8 @@ static std::vector<Schedule> enumerate(const KernelInfo &k,
     return s.accesses.stages && s.accesses.route != Route::Pipelined &&
            s.accesses.route != Route::Buffered;
   });
-  vary(all, std::array{1, 2, 4, 8}, [](Schedule &s, int n) { s.unroll = n; });
+  vary(all, std::array{1, 2, 3, 4, 8, 16},
+       [](Schedule &s, int n) { s.unroll = n; });
   vary(
       all,
       std::array{t.smallBlock, t.streamingBlock, t.largeBlock, maxBlockThreads},

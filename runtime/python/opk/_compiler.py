@@ -67,9 +67,21 @@ def _identify_tools(*environment: str | None) -> str:
     return hashlib.sha256(repr(identity).encode()).hexdigest()
 
 
+def read_tuning(path: str) -> bytes:
+    try:
+        return Path(path).read_bytes()
+    except OSError as error:
+        raise CompileError(f"{path} cannot be read: {error.strerror}") from None
+
+
 def _cache_entry(source: bytes, options: list[str]) -> Path:
     """Gives the file in which the cache keeps this module."""
-    key = hashlib.sha256(repr([source, options, identify_tools()]).encode())
+    tunings = [
+        read_tuning(x.removeprefix("--tuning="))
+        for x in options
+        if x.startswith("--tuning=")
+    ]
+    key = hashlib.sha256(repr([source, options, identify_tools(), *tunings]).encode())
     caches = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
     folder = os.environ.get("OPK_CACHE_DIR") or Path(caches, "opk")
     return Path(folder, f"{key.hexdigest()}.opk")

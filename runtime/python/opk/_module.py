@@ -2,7 +2,9 @@
 
 import atexit
 import functools
+import json
 import os
+
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -83,19 +85,29 @@ class _Source(NamedTuple):
             return None  # The toolkit is older than the GPU, which takes PTX.
 
 
+def _find_architecture(tuning: str) -> int:
+    """The compiler says what is wrong with a file that has none."""
+    try:
+        return int(json.loads(_compiler.read_tuning(tuning))["architecture"])
+    except (ValueError, TypeError, LookupError):
+        return _targets.DEFAULT
+
+
 def compile(
     text: str,
     *,
     arch: str | int | Iterable[str | int] | None = None,
     strip: bool = False,
     pdl_trigger: bool = True,
+    tuning: str | os.PathLike[str] | None = None,
 ) -> Module:
     """Compiles a program, or takes it from the cache.
 
     `arch` is such as "sm_80" or 80, or several. Without it, the program is compiled for
     sm_90 now, and for any other GPU at its first call there. `strip` leaves out what
     only the emulator needs. Without `pdl_trigger`, no kernel that follows one of opk's
-    starts before that has ended.
+    starts before that has ended. `tuning` is a file of opk-tune, whose architecture is
+    then the default.
     """
     if not isinstance(text, str):
         raise TypeError(
@@ -108,6 +120,9 @@ def compile(
             "opk.load a module's name"
         )
     flags = ("--strip",) * bool(strip) + ("--no-pdl-trigger",) * (not pdl_trigger)
+    if tuning is not None:
+        flags += (f"--tuning={os.fspath(tuning)}",)
+        arch = _find_architecture(os.fspath(tuning)) if arch is None else arch
     source = _Source(text.encode(errors="surrogateescape"), flags)
     module = source.compile(_targets.spell(_targets.DEFAULT if arch is None else arch))
     return Module(module, source if arch is None else None)

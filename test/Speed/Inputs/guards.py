@@ -59,6 +59,9 @@ CALLS = [
     ("layer_norm_grad", 64, 256, "f16", "persistent", 2),
     ("layer_norm_grad", 8, 4096, "f16", "persistent", 2),
     ("layer_norm_grad", 64, 1001, "f16", "aligned = matching", 2),
+    ("layer_norm_grad", 30000, 768, "f16", "route = pipelined", 2),
+    ("layer_norm_grad", 9000, 5120, "f16", "route = pipelined", 2),
+    ("layer_norm_grad", 400000, 65, "f16", "route = buffered", 2),
     ("logsumexp", 1, 1 << 19, "f32", "scope = grid", 2),
     ("column_sums", 4096, 256, "f16", "orientation = column", 2),
     ("column_sums", 8, 65536, "f16", "scope = thread", 1),
@@ -67,10 +70,13 @@ CALLS = [
     ("cumprod", 1, 1 << 16, "f32", "scope = grid", 2),
     ("column_cumprod", 256, 512, "f32", "scope = block", 1),
     ("column_cumprod", 4096, 128, "f32", "scope = grid", 2),
+    ("column_cumprod", 200, 153600, "f32", "route = pipelined", 1),
     ("histogram", 64, 4096, "f32", "scope = grid", 2),
 ]
 
-WIDE_ACCESS = re.compile(r"(ld|st)\.global\S*\.(v4\.[bfu]32|v2\.[bfu]64)")
+WIDE_ACCESS = re.compile(
+    r"(ld|st)\.global\S*\.(v4\.[bfu]32|v2\.[bfu]64)|cp\.async\.cg"
+)
 
 
 def run(*command):
@@ -117,7 +123,7 @@ def check(name, rows, columns, element, schedule, count, is_dynamic):
     module, ptx, kernels = compile_program(name, *shape, element)
     types = get_types(rows, columns, element)
     inputs = [f"--input={types[t]}" for t in PROGRAMS[name][0].split()]
-    report = run("opk-run", module, "--explain", "--device=emulator", *inputs)
+    report = run("opk-run", module, "--dry-run", "--device=emulator", *inputs)
     launches = re.findall(r"launch \d+: (\w+)\n\s*(.*)", report)
     if len(launches) != count:
         yield f"{len(launches)} launches"

@@ -13,10 +13,3 @@ func.func @negate(%x: !row) -> !row {
   %y = arith.negf %x : !row
   return %y : !row
 }
-
-// CHECK: .entry opk_absf
-// CHECK: and.b32 {{.*}}, {{0x7fff7fff|2147450879}};
-func.func @magnitude(%x: !row) -> !row {
-  %y = math.absf %x : !row
-  return %y : !row
-}

@@ -1,12 +1,13 @@
 """Compiles the modules and the limit kernel, on every core."""
 
-import json
+
 import os
 import shutil
 import subprocess
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from .problem import Problem
 from .workloads import BenchError
 
 TIMEOUT_SECONDS = 120
@@ -71,16 +72,20 @@ class Builder:
             )
         return self.modules[key]
 
-    def schedules(self, program: str) -> Future[list[str]]:
-        """Values for `--schedule`, around the one that the first kernel is given."""
-        command = [str(self.compiler.with_name("opk-opt")), str(self.write(program))]
-        command += ["--opk-to-kernels", f"--opk-print-schedules=chip={self.arch}"]
-
-        def list_schedules() -> list[str]:
-            kernels = json.loads(run_tool([*command, "-o", os.devnull]))
-            return kernels[0]["schedules"] if kernels else []
-
-        return self.pool.submit(list_schedules)
+    def tuned_module(self, problem: Problem) -> Path:
+        """Gives the static module as opk-tune leaves it, which takes the GPU."""
+        source = self.write(problem.program(dynamic=False))
+        tuning = source.with_suffix(".json")
+        inputs = [
+            f"--input={'x'.join(map(str, [*spec.shape, spec.dtype]))}"
+            for spec in (*problem.inputs.values(), *problem.shape_only.values())
+        ]
+        tuner = self.compiler.with_name("opk-tune")
+        run_compiler([str(tuner), str(source), *inputs], tuning)
+        flags = [f"--arch={self.arch}", f"--tuning={tuning}"]
+        return run_compiler(
+            [str(self.compiler), str(source), *flags], source.with_suffix(".tuned.opk")
+        )
 
     def write(self, program: str) -> Path:
         """A module names its source, so equal programs share one file."""

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from . import report
 from .ops import OPS, problem_of
-from .session import Session, Settings
+from .session import TUNED, Session, Settings
 from .workloads import BenchError, Row, read_rows, read_schedules
 
 HERE = Path(__file__).resolve().parent.parent
@@ -59,9 +59,9 @@ def parse_arguments() -> argparse.Namespace:
         help="put inputs one element off alignment",
     )
     add(
-        "--sweep",
+        "--tune",
         action="store_true",
-        help="also time the schedules around the chosen one, and print the best",
+        help="also time each row with the schedules that opk-tune finds",
     )
     add(
         "--schedules",
@@ -117,7 +117,7 @@ def finished_records(path: Path, settings: Settings) -> dict[str, report.Record]
         if (record.commit, record.shift) == (settings.commit, settings.shift)
         and record.is_sound
         and (record.peer is not None or not settings.peers)
-        and (record.schedules or not settings.sweeps)
+        and (TUNED in record.schedules or not settings.tunes)
         and record.schedules.keys() >= set(settings.schedules.get(record.id, []))
     }
 
@@ -133,7 +133,7 @@ def run(arguments: argparse.Namespace) -> bool:
         commit=arguments.commit or current_commit(),
         shift=arguments.shift,
         peers=not arguments.no_peers,
-        sweeps=arguments.sweep,
+        tunes=arguments.tune,
         schedules=read_schedules(arguments.schedules, rows)
         if arguments.schedules
         else {},

@@ -17,6 +17,8 @@ from .workloads import BenchError, Row
 
 Value = TypeVar("Value")
 
+# What stands for a schedule in the record of a tuned module.
+TUNED = "tuned"
 OPK_TIMEOUT_SECONDS = 30
 PEER_TIMEOUT_SECONDS = 300
 # Each worker's context takes about half a gigabyte of the card.
@@ -31,7 +33,7 @@ class Settings:
     commit: str
     shift: int
     peers: bool
-    sweeps: bool
+    tunes: bool
     schedules: dict[str, list[str]]
 
 
@@ -107,8 +109,6 @@ class Session:
         for row in self.rows:
             for schedule in (None, *self.schedules[row.id]):
                 self.module(row, schedule=schedule)
-        if self.settings.sweeps:
-            self.compile_sweeps()
         self.builder.finish()
         for wait in peers:
             # A worker that is lost here compiles when its rows come.
@@ -119,19 +119,6 @@ class Session:
         except BenchError as error:
             raise BenchError(f"cannot use a GPU: {error}") from None
         self.cubin = cubin.result()
-
-    def compile_sweeps(self) -> None:
-        programs = [problem_of(row).program(dynamic=False) for row in self.rows]
-        listed = [self.builder.schedules(program) for program in programs]
-        modules = [
-            (row, schedule, self.module(row, schedule=schedule))
-            for row, schedules in zip(self.rows, listed, strict=True)
-            for schedule in schedules.result()
-        ]
-        # A schedule for the first kernel may not fit a later one.
-        for row, schedule, module in modules:
-            if module.exception() is None:
-                self.schedules[row.id].append(schedule)
 
     def calibrate(self) -> float | None:
         try:
@@ -154,7 +141,7 @@ class Session:
         settings, problem = self.settings, problem_of(row)
 
         def time_module(
-            what: str, dynamic: bool = False, schedule: str | None = None
+            what: str, module: Callable[[], Path], dynamic: bool = False
         ) -> float | None:
             return attempt(
                 record,
@@ -164,16 +151,22 @@ class Session:
                     row,
                     settings.shift,
                     settings.library,
-                    self.module(row, dynamic, schedule).result(),
+                    module(),
                     dynamic,
                 )(),
             )
 
-        record.opk = time_module("opk")
-        record.opk_dynamic = time_module("opk_dynamic", dynamic=True)
+        record.opk = time_module("opk", self.module(row).result)
+        record.opk_dynamic = time_module(
+            "opk_dynamic", self.module(row, dynamic=True).result, dynamic=True
+        )
         for schedule in self.schedules[row.id]:
             record.schedules[schedule] = time_module(
-                f"schedule {schedule}", schedule=schedule
+                f"schedule {schedule}", self.module(row, schedule=schedule).result
+            )
+        if settings.tunes:
+            record.schedules[TUNED] = time_module(
+                TUNED, lambda: self.builder.tuned_module(problem)
             )
         traffic = problem.read_bytes, problem.written_bytes
         record.limit = attempt(
