@@ -60,7 +60,7 @@ CALLS = [
     ("layer_norm_grad", 8, 4096, "f16", "persistent", 2),
     ("layer_norm_grad", 64, 1001, "f16", "aligned = matching", 2),
     ("layer_norm_grad", 30000, 768, "f16", "route = pipelined", 2),
-    ("layer_norm_grad", 9000, 5120, "f16", "route = pipelined", 2),
+    ("layer_norm_grad", 9000, 3072, "f16", "route = pipelined", 2),
     ("layer_norm_grad", 400000, 65, "f16", "route = buffered", 2),
     ("logsumexp", 1, 1 << 19, "f32", "scope = grid", 2),
     ("column_sums", 4096, 256, "f16", "orientation = column", 2),
