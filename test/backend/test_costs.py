@@ -1,5 +1,7 @@
 """What opk takes and declines, on graphs of a GPU that need none."""
 
+from unittest import mock
+
 import pytest
 import torch
 from opk import _report
@@ -160,13 +162,18 @@ def test_declines_all_lists_if_it_may_lack_an_op_of_one(claim):
     assert left == {"aten._foreach_mul", "aten._foreach_lgamma"}
 
 
-def test_a_gradient_is_padded_once_for_its_products_and_its_sum(claim):
+@pytest.mark.parametrize(("first", "second"), [(7, 7), (7, 0), (0, 7)])
+def test_a_gradient_is_stored_once_whichever_products_are_padded(claim, first, second):
     def f(logits, w, x):
         grad = logits.exp()
-        dx = aten.mm(aten.constant_pad_nd(grad, [0, 7, 0, 0]), w)
-        dw = aten.mm(aten.constant_pad_nd(aten.permute(grad, [1, 0]), [0, 0, 0, 7]), x)
-        return dx, dw, aten.sum(grad, [0], True)
+        rows = aten.constant_pad_nd(grad, [0, first, 0, 0]) if first else grad
+        dx = aten.mm(rows, w)
+        turned = aten.permute(grad, [1, 0])
+        turned = aten.constant_pad_nd(turned, [0, 0, 0, second]) if second else turned
+        return dx, aten.mm(turned, x), aten.sum(grad, [0], True)
 
-    report = claim(f, (4096, 5001), (5008, 64), (4096, 64))
-    assert report.claimed["aten.exp"] == report.claimed["aten.constant_pad_nd"] == 1
+    with mock.patch.object(inductor, "make_call", wraps=inductor.make_call) as calls:
+        report = claim(f, (4096, 5001), (5001 + first, 64), (4096, 64))
+    stored = [x.shape for call in calls.mock_calls for x in call.args[1].result_values]
+    assert [shape for shape in stored if shape[0] > 1] == [(4096, 5008)]
     assert not report.left

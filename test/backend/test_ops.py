@@ -118,3 +118,14 @@ def test_ops_on_lists(agree, randn):
         return [randn(3, 4), randn(5)], [randn(3, 4), randn(5)], randn(())
 
     agree(f, make, options=STRICT)
+
+
+@pytest.mark.parametrize("pads_the_transpose", [False, True])
+def test_a_matrix_that_one_product_pads(agree, randn, pads_the_transpose):
+    def f(x, right, left):
+        y = x.sin()
+        if pads_the_transpose:
+            return y @ right[:5], F.pad(y.T, (0, 0, 0, 3)) @ left, y.sum(0)
+        return y.T @ left, F.pad(y, (0, 3)) @ right, y.sum(0, keepdim=True)
+
+    agree(f, lambda: (randn(6, 5), randn(8, 4), randn(6, 3)))

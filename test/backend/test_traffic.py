@@ -83,3 +83,17 @@ def test_a_dynamic_loss_of_shifted_labels_stores_no_logits(compile, programs):
     inputs = [shapes.get(element, "513") for element in types]
     explained = _compiler.dry_run(program, [f"--input={x}" for x in inputs])
     assert int(re.search(r"workspace: (\d+)", explained)[1]) < logits.nbytes / 100
+
+
+def test_a_dynamic_softmax_between_products_copies_nothing(compile, programs):
+    def attend(x, mask):
+        return (x @ x.mT + mask).softmax(-1) @ x
+
+    x, mask = torch.empty(8, 12, 256, 64), torch.empty(8, 1, 1, 256)
+    torch._dynamo.mark_dynamic(x, [0, 2])
+    torch._dynamo.mark_dynamic(mask, [0, 3])
+    compile(attend)(x, mask)
+
+    [program] = programs
+    inputs = ["--input=12x8x256x256xf32", "--input=8x1x1x256xf32"]
+    assert "workspace: 0 bytes" in _compiler.dry_run(program, inputs)

@@ -59,6 +59,10 @@ def _add_node(before: Node, op: Any, *arguments: Any) -> Node:
     return node
 
 
+def _is_product(node: Node) -> bool:
+    return nodes.name(node) in ("aten.mm", "aten.addmm")
+
+
 def _pads_for_products(node: Node) -> bool:
     """Whether it is a matrix that Inductor has padded to align a product's rows."""
     widths = node.args[1]
@@ -69,49 +73,60 @@ def _pads_for_products(node: Node) -> bool:
         and len(widths) == 4
         and all(isinstance(n, int) and n >= 0 for n in widths)
         and widths[0] == widths[2] == 0
-        and all(nodes.name(user) in ("aten.mm", "aten.addmm") for user in node.users)
+        and all(map(_is_product, node.users))
     )
 
 
 def share_paddings(graph: Graph) -> None:
     """Pads each matrix once, as it lies in memory, for all who read it.
 
-    Inductor pads a product's operand after its transpose, which moves every element.
-    The gradient of odd-sized logits would so be computed once for each of its readers.
+    Inductor pads the operands of only some products, and after their transposes. The
+    gradient of odd-sized logits would so be stored once for each of its readers.
     """
     shared: dict[tuple[Node, int, int], Node] = {}
     for node in filter(_pads_for_products, _find(graph, aten.constant_pad_nd)):
         x, (_, right, _, below), is_turned = *node.args[:2], False
-        while x.target is aten.permute.default and list(x.args[1]) == [1, 0]:
+        while _is_transpose(x):
             x, right, below, is_turned = x.args[0], below, right, not is_turned
-        if not x.meta["val"].is_contiguous():
+        if not x.meta["val"].is_contiguous() or _may_change(x):
             continue
-        if (key := (x, right, below)) not in shared or _may_change(x):
+        if (key := (x, right, below)) not in shared:
             widths = [0, right, 0, below]
-            shared[key] = _add_node(node, aten.constant_pad_nd.default, x, widths)
+            shared[key] = _add_node(
+                min(x.users), aten.constant_pad_nd.default, x, widths
+            )
         padded = shared[key]
         if is_turned:
             padded = _add_node(node, aten.permute.default, padded, [1, 0])
         node.replace_all_uses_with(padded)
         graph.erase_node(node)
     for (x, right, below), padded in shared.items():
-        if below == 0 and not _may_change(x):
-            _sum_padded_columns(x, padded, right)
+        if below == 0 and right and nodes.base(x).op != "placeholder":
+            _read_padded(x, padded, right)
+
+
+def _is_transpose(node: Node) -> bool:
+    return node.target is aten.permute.default and list(node.args[1]) == [1, 0]
 
 
 def _may_change(x: Node) -> bool:
     return any(map(nodes.mutates, nodes.base(x).users))
 
 
-def _sum_padded_columns(x: Node, padded: Node, right: int) -> None:
-    """A bias's gradient then reads the padded matrix too, so that x is never stored."""
-    for user in list(x.users):
-        is_sum = user.target is aten.sum.dim_IntList and user.args[1] == [0]
-        if is_sum and not user.kwargs and padded < user and right:
-            sums = _add_node(user, user.target, padded, *user.args[1:])
-            user.replace_all_uses_with(
-                _add_node(user, aten.slice.Tensor, sums, -1, 0, -right)
-            )
+def _read_padded(x: Node, padded: Node, right: int) -> None:
+    """Lets products and column sums read the padded matrix, so that x is not stored."""
+    for user in [user for user in x.users if padded < user]:
+        if _is_product(user):
+            view = _add_node(user, aten.slice.Tensor, padded, 1, 0, -right)
+            user.replace_input_with(x, view)
+        elif _is_transpose(user) and all(map(_is_product, user.users)):
+            view = _add_node(user, aten.slice.Tensor, padded, 1, 0, -right)
+            user.replace_all_uses_with(_add_node(user, user.target, view, [1, 0]))
+        elif user.target is aten.sum.dim_IntList and user.args[1] == [0]:
+            if not user.kwargs:
+                sums = _add_node(user, user.target, padded, *user.args[1:])
+                view = _add_node(user, aten.slice.Tensor, sums, -1, 0, -right)
+                user.replace_all_uses_with(view)
 
 
 def _is_reshape(x: Node, size: Any, stride: Any, offset: Any = None) -> bool:

@@ -93,9 +93,11 @@ class _Translator:
         self._values[node] = L.astype(L.full((), scalar, scalar.dtype), dtype)
         return scalar
 
-    def unpack(self, node: Node, x: ir.Tensor, layout: Layout) -> None:
-        """The check of its shape tells the compiler which extents are equal."""
-        x = L.require_shape(x, self._shape(layout.shape))
+    def unpack(self, node: Node, x: ir.Tensor, layout: Layout, is_named: bool) -> None:
+        """A check of its shape tells the compiler what the extents' names do not."""
+        has_products = any(self._simplify(n).is_Mul for n in layout.shape)
+        restate = ir.assume_shape if is_named and not has_products else L.require_shape
+        x = restate(x, self._shape(layout.shape))
         x = L.reshape(x, self._shape(layout.ordered_shape))
         x = L.permute_dims(x, sorted(range(x.ndim), key=layout.order.__getitem__))
         self._values[node] = L.broadcast_to(x, self._type(node.meta["val"]).shape)
@@ -158,7 +160,7 @@ def translate(
     ]
     for (node, layout), x in zip(placeholders, arguments, strict=True):
         if isinstance(x, ir.Tensor):
-            translator.unpack(node, x, layout)
+            translator.unpack(node, x, layout, is_named=facts is not None)
     for node in region.body.nodes:
         if node.op == "call_function":
             translator.translate(node)
