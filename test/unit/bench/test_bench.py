@@ -65,8 +65,8 @@ class ShapesTest(unittest.TestCase):
 class WorkloadsTest(FileTest):
     def test_the_projects_rows(self) -> None:
         rows = read_rows(WORKLOADS)
-        self.assertEqual(len(rows), 232)
-        self.assertEqual(sum(row.op not in report.NOT_STREAMING for row in rows), 171)
+        self.assertEqual(len(rows), 266)
+        self.assertEqual(sum(row.op not in report.NOT_STREAMING for row in rows), 200)
         self.assertLessEqual(set(report.CORE_OPS), {row.op for row in rows})
 
     def test_a_file_as_an_editor_saves_it(self) -> None:

@@ -1,13 +1,12 @@
 """Compiles the modules and the limit kernel, on every core."""
 
-
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
-from .problem import Problem
 from .workloads import BenchError
 
 TIMEOUT_SECONDS = 120
@@ -72,14 +71,11 @@ class Builder:
             )
         return self.modules[key]
 
-    def tuned_module(self, problem: Problem) -> Path:
-        """Gives the static module as opk-tune leaves it, which takes the GPU."""
-        source = self.write(problem.program(dynamic=False))
+    def tuned_module(self, program: str, tensors: Sequence[str]) -> Path:
+        """Tunes on the GPU, for arguments that are each like 4x1024xf16."""
+        source = self.write(program)
         tuning = source.with_suffix(".json")
-        inputs = [
-            f"--input={'x'.join(map(str, [*spec.shape, spec.dtype]))}"
-            for spec in (*problem.inputs.values(), *problem.shape_only.values())
-        ]
+        inputs = [f"--input={tensor}" for tensor in tensors]
         tuner = self.compiler.with_name("opk-tune")
         run_compiler([str(tuner), str(source), *inputs], tuning)
         flags = [f"--arch={self.arch}", f"--tuning={tuning}"]

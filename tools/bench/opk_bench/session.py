@@ -165,8 +165,11 @@ class Session:
                 f"schedule {schedule}", self.module(row, schedule=schedule).result
             )
         if settings.tunes:
+            program = problem.program(dynamic=False)
+            specs = (problem.inputs | problem.shape_only).values()
+            tensors = ["x".join(map(str, [*spec.shape, spec.dtype])) for spec in specs]
             record.schedules[TUNED] = time_module(
-                TUNED, lambda: self.builder.tuned_module(problem)
+                TUNED, lambda: self.builder.tuned_module(program, tensors)
             )
         traffic = problem.read_bytes, problem.written_bytes
         record.limit = attempt(

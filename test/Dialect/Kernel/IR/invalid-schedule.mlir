@@ -55,13 +55,13 @@
 
 // -----
 
-// expected-error @below {{a block that shares a row must be whole warps, and have only that row}}
+// expected-error @below {{the threads that share a row must be whole warps}}
 #schedule = #kernel.schedule<scope = block, threads = 48>
 
 // -----
 
-// expected-error @below {{a block that shares a row must be whole warps, and have only that row}}
-#schedule = #kernel.schedule<scope = block, threads = 32, rows = 2>
+// expected-error @below {{only block scope has several such rows}}
+#schedule = #kernel.schedule<scope = cluster, threads = 64, rows = 2>
 
 // -----
 
