@@ -180,7 +180,9 @@ def test_the_source_tree_imports_without_the_extension(monkeypatch):
 
 
 def test_a_tuning_file_is_read_anew_for_each_compilation(tmp_path):
-    text = "func.func @f(%x: tensor<8xf32>) -> tensor<8xf32> {return %x : tensor<8xf32>}"
+    text = (
+        "func.func @f(%x: tensor<8xf32>) -> tensor<8xf32> {return %x : tensor<8xf32>}"
+    )
     path = tmp_path / "f.tuning.json"
     with pytest.raises(opk.CompileError, match="cannot be read"):
         opk.compile(text, tuning=path)

@@ -4,7 +4,6 @@ import atexit
 import functools
 import json
 import os
-
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple

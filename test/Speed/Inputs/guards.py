@@ -74,9 +74,7 @@ CALLS = [
     ("histogram", 64, 4096, "f32", "scope = grid", 2),
 ]
 
-WIDE_ACCESS = re.compile(
-    r"(ld|st)\.global\S*\.(v4\.[bfu]32|v2\.[bfu]64)|cp\.async\.cg"
-)
+WIDE_ACCESS = re.compile(r"(ld|st)\.global\S*\.(v4\.[bfu]32|v2\.[bfu]64)|cp\.async\.cg")
 
 
 def run(*command):

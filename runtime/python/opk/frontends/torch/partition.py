@@ -213,7 +213,7 @@ class Partition:
         ]
 
     def batch(self, parts: Iterable[Part]) -> list[Part]:
-        """Gives one region to the small parts of a place, so that they share a launch."""
+        """Gives the small parts of a place one region, so that they share a launch."""
         batches: list[list[Part]] = []
         latest: dict[object, list[Part]] = {}
         room: Counter[object] = Counter()

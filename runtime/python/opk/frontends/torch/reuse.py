@@ -10,7 +10,7 @@ from torch._inductor.codegen.wrapper import can_match_buffer_size
 from torch._inductor.virtualized import V
 
 from opk import library as L
-from opk.ir import Argument, Result, to_mlir
+from opk.ir import Argument, Result, Tensor, to_mlir
 
 from . import costs, nodes
 from .calls import Call
@@ -60,6 +60,7 @@ def offer(region: Region, planned: Call, given: list[Any]) -> tuple[int, int] | 
     for i, (x, argument) in enumerate(zip(given, function.arguments, strict=False)):
         if (
             isinstance(argument, Argument)
+            and isinstance(argument.value, Tensor)
             and not argument.strided
             and argument.value.dtype == result.value.dtype
             and math.prod(planned.inputs[i].shape) == math.prod(layout.shape)

@@ -52,10 +52,11 @@ def split_off_biases(graph: Graph) -> None:
         total.meta.update(node.meta)
 
 
-def _add_node(before: Node, op: Any, *arguments: Any) -> Node:
+def _add_node(before: Node, op: Any, *arguments: Any, **keywords: Any) -> Node:
     with before.graph.inserting_before(before):
-        node = before.graph.call_function(op, arguments)
-    node.meta.update(before.meta, val=op(*torch.fx.map_arg(arguments, nodes.value)))
+        node = before.graph.call_function(op, arguments, keywords)
+    value = op(*torch.fx.map_arg(arguments, nodes.value), **keywords)
+    node.meta.update(before.meta, val=value)
     return node
 
 
@@ -85,7 +86,8 @@ def share_paddings(graph: Graph) -> None:
     """
     shared: dict[tuple[Node, int, int], Node] = {}
     for node in filter(_pads_for_products, _find(graph, aten.constant_pad_nd)):
-        x, (_, right, _, below), is_turned = *node.args[:2], False
+        x, is_turned = node.args[0], False
+        _, right, _, below = node.args[1]
         while _is_transpose(x):
             x, right, below, is_turned = x.args[0], below, right, not is_turned
         if not x.meta["val"].is_contiguous() or _may_change(x):
@@ -123,10 +125,9 @@ def _read_padded(x: Node, padded: Node, right: int) -> None:
             view = _add_node(user, aten.slice.Tensor, padded, 1, 0, -right)
             user.replace_all_uses_with(_add_node(user, user.target, view, [1, 0]))
         elif user.target is aten.sum.dim_IntList and user.args[1] == [0]:
-            if not user.kwargs:
-                sums = _add_node(user, user.target, padded, *user.args[1:])
-                view = _add_node(user, aten.slice.Tensor, sums, -1, 0, -right)
-                user.replace_all_uses_with(view)
+            sums = _add_node(user, user.target, padded, *user.args[1:], **user.kwargs)
+            view = _add_node(user, aten.slice.Tensor, sums, -1, 0, -right)
+            user.replace_all_uses_with(view)
 
 
 def _is_reshape(x: Node, size: Any, stride: Any, offset: Any = None) -> bool:

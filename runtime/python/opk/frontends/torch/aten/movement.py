@@ -34,7 +34,7 @@ def copy(out: Any, target: Tensor, x: Tensor, non_blocking: bool = False) -> Ten
 
 @rule(aten.slice.Tensor)
 def get_slice(
-    out: TensorType,
+    out: Any,
     x: Tensor,
     dim: int = 0,
     start: Any = None,
