@@ -227,8 +227,7 @@ bool isWorthRecomputing(StoreOp source, ArrayRef<Operation *> formula,
       return false;
   }
   // A reduction must then store each row's statistics, and may be split into
-  // two
-  // launches. A small gain in bytes does not pay for that.
+  // two launches. A small gain in bytes does not pay for that.
   constexpr double leastGain = launchBytes / 8.0;
   return recomputed + (isElementwise(producer) ? 0 : leastGain) < stored;
 }

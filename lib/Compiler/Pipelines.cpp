@@ -1,6 +1,7 @@
 //===- Pipelines.cpp - The order of the passes ----------------------------===//
 
 #include "opk/Compiler/Pipelines.h"
+#include "opk/Scheduling/Tunable.h"
 
 #include "mlir/Conversion/GPUToNVVM/GPUToNVVMPass.h"
 #include "mlir/Conversion/MathToLLVM/MathToLLVM.h"
@@ -8,7 +9,6 @@
 #include "mlir/Conversion/SCFToControlFlow/SCFToControlFlow.h"
 #include "mlir/Pass/PassManager.h"
 #include "mlir/Transforms/Passes.h"
-#include "opk/Scheduling/Tunable.h"
 
 namespace mlir::opk {
 
@@ -17,7 +17,6 @@ static void addCleanup(OpPassManager &pm) {
   pm.addPass(createCSEPass());
 }
 
-/// From an opk program to fused kernels of rows by columns.
 void buildKernelPipeline(OpPassManager &pm, const PipelineOptions &options) {
   pm.addPass(createVerifyProgramPass());
   // The inliner would also fill the functions that nothing calls.

@@ -5,12 +5,12 @@
 #include "opk/Analysis/Dependences.h"
 #include "opk/Compiler/Pipelines.h"
 #include "opk/Scheduling/Tunable.h"
+#include "opk/Support/Builders.h"
 
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/Parser/Parser.h"
 #include "mlir/Pass/PassManager.h"
-#include "opk/Support/Builders.h"
 #include "llvm/Support/Parallel.h"
 
 using namespace mlir;

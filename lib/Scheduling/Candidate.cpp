@@ -82,8 +82,9 @@ static Expr getRowsPerBlock(const KernelInfo &k, const Schedule &s,
   const Tuning &t = k.tuning;
   if (s.rows)
     return k.index(s.rows);
-  // Fewer blocks leave fewer partial sums to merge, but the rows of one wait
-  // for each other. So small teams share two blocks on each SM, or one.
+  // A team is the warps that share a row. Fewer blocks leave fewer partial sums
+  // to merge, but a block's teams wait for each other at its barriers. So an
+  // SM's small teams form two blocks, or one if their number is odd.
   if (s.scope == Scope::Block && has<ColumnSumOp>(k.run)) {
     Expr teams =
         max(std::min(s.persistent * warpSize, s.getBlockBound()) / threads, 1);

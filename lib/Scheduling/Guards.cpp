@@ -50,6 +50,7 @@ static Expr fitsRings(ImplicitLocOpBuilder &b, RunOp run, const Schedule &s,
     bytes += plan::getElementBytes(load.getBuffer().getType()) *
              (getAccessSchedule(load).has(Forms::Contiguous) ? s.vector : 1) *
              (byColumn.contains(load) ? s.unroll : 1);
+  // Each loop has a ring of its own, and some sweeps are built as two loops.
   int64_t loops = s.looped ? std::ssize(getSweeps(run)) : 1;
   if (s.looped &&
       (splitsOffLastTile(s) || (has<ScanOp>(run) && s.scope != Scope::Thread)))

@@ -5,9 +5,9 @@
 #include "opk/Analysis/Dependences.h"
 #include "opk/Scheduling/Collective.h"
 #include "opk/Scheduling/Passes.h"
+#include "opk/Scheduling/Tunable.h"
 
 #include "mlir/AsmParser/AsmParser.h"
-#include "opk/Scheduling/Tunable.h"
 
 namespace mlir::opk {
 #define GEN_PASS_DEF_SPECIALIZEPASS

@@ -62,7 +62,7 @@ static cl::opt<bool> noPdlTrigger(
     cl::cat(category));
 static cl::opt<std::string>
     tuning("tuning", cl::value_desc("file"),
-           cl::desc("Take the schedules that opk-tune has found"),
+           cl::desc("Use a tuning file that opk-tune wrote"),
            cl::cat(category));
 static cl::opt<std::string>
     schedule("schedule", cl::Hidden,

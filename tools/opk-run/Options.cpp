@@ -105,8 +105,7 @@ std::optional<Options> parseOptions(int argc, char **argv) {
       cl::cat(category));
   static cl::opt<std::string> tuning(
       "tuning", cl::value_desc("file"),
-      cl::desc("Take the schedules that opk-tune has found"),
-      cl::cat(category));
+      cl::desc("Use a tuning file that opk-tune wrote"), cl::cat(category));
   static cl::opt<std::string> schedule(
       "schedule", cl::Hidden, cl::desc("Override the compiler's schedules"),
       cl::cat(category));

@@ -4,9 +4,9 @@
 
 #include "opk/Host/Error.h"
 #include "opk/Reference/Reference.h"
+#include "opk/Support/Tool.h"
 #include "opk/internal/container.h"
 
-#include "opk/Support/Tool.h"
 #include "llvm/ADT/StringExtras.h"
 
 namespace opk::run {

@@ -482,7 +482,8 @@ static LogicalResult vectorizeLaunch(gpu::LaunchOp launch,
   if (schedule.vector > 1 &&
       failed(Vectorizer(launch, schedule).vectorize(launch.getBody().front())))
     return failure();
-  // The single elements at the ends of a row of vectors are loaded directly.
+  // A load that was never a vector, such as a row's mean, is pipelined too. The
+  // single elements at the ends of a peeled row are not.
   launch.walk([](LoadOp load) {
     if (AccessAttr planned = getAccessSchedule(load);
         planned.getStages() && !planned.has(Forms::Contiguous))

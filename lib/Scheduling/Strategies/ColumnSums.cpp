@@ -1,8 +1,8 @@
 //===- ColumnSums.cpp - Row reductions that also sum down the columns -----===//
 //
 // Persistent blocks loop over rows, and each thread keeps the sums of its own
-// columns in registers. So few threads fit that loads must start ahead. A
-// second launch merges the blocks' sums.
+// columns in registers. That leaves room for too few threads to keep memory
+// busy, so their loads start ahead. A second launch merges the blocks' sums.
 //
 //===----------------------------------------------------------------------===//
 
@@ -20,8 +20,9 @@ static int64_t countSums(const KernelInfo &k) {
   return int64_t(llvm::range_size(k.run.getOps<ColumnSumOp>()));
 }
 
-/// Offers `s` with as many stages as come nearest to what an SM's rings should
-/// hold. Peeled rows of 16 bits do better with the cache's prefetches.
+/// Offers `s` with pipelined loads, in as many stages as bring an SM's rings
+/// nearest to `ringBytes`. Only rows of aligned vectors take a ring: peeled
+/// ones were timed as faster without.
 static void addPipelined(const KernelInfo &k, const Rules &rules,
                          StringRef name, const Schedule &s) {
   const Vectors &v = rules.getVectors();
@@ -41,7 +42,8 @@ static void addKnownLength(const KernelInfo &k, const Rules &rules,
                            int64_t length, int64_t mostVectors) {
   const Vectors &v = rules.getVectors();
   const Tuning &t = k.tuning;
-  // A warp's rows also need a predicate and addresses each.
+  // An SM's registers, and what a thread needs besides its elements and sums:
+  // more in warp scope, where each row has a predicate and addresses.
   constexpr int64_t registers = 1 << 16, blockRegisters = 48,
                     warpRegisters = 64;
   int64_t each =
@@ -128,6 +130,8 @@ static void addBuffered(const KernelInfo &k, const Rules &rules) {
   if (k.period.isNull() || !k.target.hasAsyncCopy() || k.valueBytes > wordBytes)
     return;
   constexpr int64_t longest = 128, blocks = 4;
+  // A thread takes fewer elements where dynamic sizes or more sums need its
+  // registers.
   int64_t unroll = k.columns.getConstant() && countSums(k) <= 2 ? 17 : 9,
           bytes = t.ringBytes / (2 * blocks);
   Expr rowBytes = k.columns * k.elementBytes;

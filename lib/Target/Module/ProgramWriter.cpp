@@ -53,8 +53,8 @@ ProgramWriter::ProgramWriter(func::FuncOp function)
   };
   finishPool();
   // Each pooled constant occupies a register for the whole program. If there
-  // are
-  // too many, the pool holds only the bytes, and `getConstant` builds the rest.
+  // are too many, the pool holds only the bytes, and `getConstant` builds the
+  // rest.
   if (constants.size() > format::kMaxRegisters / 4) {
     constants = {signBit};
     llvm::append_range(constants, llvm::seq<int64_t>(256));

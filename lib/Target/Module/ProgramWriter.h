@@ -27,8 +27,7 @@ public:
   Register reserve(mlir::Value value);
 
   /// The register that holds `bits`. A constant other than 0 and 1 may have to
-  /// be
-  /// built by instructions, so ask for one only during `compute`.
+  /// be built by instructions, so ask for one only during `compute`.
   Register getConstant(int64_t bits);
 
   size_t countKnown() const { return known.size(); }

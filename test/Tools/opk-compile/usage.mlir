@@ -1,6 +1,6 @@
 // Wrong usage exits with 2.
 
-// RUN: opk-compile --help | FileCheck %s --check-prefix=HELP --implicit-check-not=--schedule
+// RUN: opk-compile --help | FileCheck %s --check-prefix=HELP --implicit-check-not=schedule
 // HELP: --arch=<sm_80,sm_90>
 // HELP: --emit=<value>
 // HELP: -o <file>

@@ -1,6 +1,6 @@
 // Wrong usage exits with 2.
 
-// RUN: opk-run --help | FileCheck %s --check-prefix=HELP --implicit-check-not=--schedule
+// RUN: opk-run --help | FileCheck %s --check-prefix=HELP --implicit-check-not=schedule
 // HELP: --bench
 // HELP: --check
 // HELP: --device=<value>

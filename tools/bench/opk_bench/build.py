@@ -16,12 +16,11 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0))
 
 
-def run_tool(command: list[str]) -> str:
-    """Gives what it prints."""
+def run_compiler(command: list[str], output: Path) -> Path:
     name = Path(command[0]).name
     try:
         process = subprocess.run(
-            command,
+            [*command, "-o", str(output)],
             capture_output=True,
             text=True,
             errors="replace",
@@ -34,11 +33,6 @@ def run_tool(command: list[str]) -> str:
         raise BenchError(
             f"{name} exited with {process.returncode}: {process.stderr.strip()}"
         )
-    return process.stdout
-
-
-def run_compiler(command: list[str], output: Path) -> Path:
-    run_tool([*command, "-o", str(output)])
     return output
 
 

@@ -89,8 +89,8 @@ StringRef Schedule::findFault() const {
            (scope == Scope::Grid && threads > 0 && rows > 1 &&
             isPowerOfTwoUpTo(threads, warpSize)),
        "the threads that share a row must be whole warps, and only block scope "
-       "has several such rows; "
-       "grid scope may instead have several rows as warp scope does"},
+       "has several such rows; grid scope may instead have several rows as "
+       "warp scope does"},
       {isRow || (scope != Scope::Warp && scope != Scope::Cluster),
        "column orientation needs thread, block or grid scope"},
       {isBetween(blocks, 0, sharesBlocks ? maxGridX : 1),

@@ -47,13 +47,15 @@ static SetVector<Operation *> getRoundedOps(RunOp run) {
   return rounded;
 }
 
-/// The hardware flushes a denormal result, but its square root is normal.
+/// Squares exp(x / 2). The hardware flushes a denormal result to zero, but the
+/// square root of such a result is normal.
 static Expr relaxExp(Expr x) {
   Expr root = approx::exp2(x * (std::numbers::log2e / 2));
   return root.make<arith::MulFOp>(root, root);
 }
 
-/// Near 0 the difference would cancel, and two terms of the series do.
+/// Takes 1 - 2 / (exp(2x) + 1). Near 0 that difference would cancel, and two
+/// terms of the Taylor series are enough.
 static Expr relaxTanh(Expr x) {
   Expr power = approx::exp2(x * (2 * std::numbers::log2e));
   Expr near = x.make<arith::MulFOp>(x, x * x * (-1.0 / 3) + 1);

@@ -55,12 +55,12 @@
 
 // -----
 
-// expected-error @below {{the threads that share a row must be whole warps}}
+// expected-error @below {{the threads that share a row must be whole warps, and only block scope has several such rows}}
 #schedule = #kernel.schedule<scope = block, threads = 48>
 
 // -----
 
-// expected-error @below {{only block scope has several such rows}}
+// expected-error @below {{the threads that share a row must be whole warps, and only block scope has several such rows}}
 #schedule = #kernel.schedule<scope = cluster, threads = 64, rows = 2>
 
 // -----

@@ -61,8 +61,8 @@ static bool recompute(StoreOp store) {
     return false;
   auto loads = llvm::map_to_vector(readers, llvm::CastTo<LoadOp>);
   // A reader that may broadcast is left as it is. In the version of the
-  // function
-  // that assumes equal extents it can join the producer, which saves a launch.
+  // function that assumes equal extents it can join the producer, which saves a
+  // launch.
   if (llvm::any_of(loads, mayBeBroadcast))
     return false;
   // A later reader may split what an earlier one has matched.

@@ -81,8 +81,8 @@ def _pads_for_products(node: Node) -> bool:
 def share_paddings(graph: Graph) -> None:
     """Pads each matrix once, as it lies in memory, for all who read it.
 
-    Inductor pads the operands of only some products, and after their transposes. The
-    gradient of odd-sized logits would so be stored once for each of its readers.
+    Inductor pads the operands of only some products, and after their transposes. A
+    matrix such as the gradient of a loss would then be stored once for each reader.
     """
     shared: dict[tuple[Node, int, int], Node] = {}
     for node in filter(_pads_for_products, _find(graph, aten.constant_pad_nd)):
@@ -117,17 +117,19 @@ def _may_change(x: Node) -> bool:
 
 def _read_padded(x: Node, padded: Node, right: int) -> None:
     """Lets products and column sums read the padded matrix, so that x is not stored."""
+
+    def crop(value: Node, before: Node) -> Node:
+        return _add_node(before, aten.slice.Tensor, value, -1, 0, -right)
+
     for user in [user for user in x.users if padded < user]:
         if _is_product(user):
-            view = _add_node(user, aten.slice.Tensor, padded, 1, 0, -right)
-            user.replace_input_with(x, view)
+            user.replace_input_with(x, crop(padded, user))
         elif _is_transpose(user) and all(map(_is_product, user.users)):
-            view = _add_node(user, aten.slice.Tensor, padded, 1, 0, -right)
-            user.replace_all_uses_with(_add_node(user, user.target, view, [1, 0]))
+            turned = _add_node(user, user.target, crop(padded, user), [1, 0])
+            user.replace_all_uses_with(turned)
         elif user.target is aten.sum.dim_IntList and user.args[1] == [0]:
             sums = _add_node(user, user.target, padded, *user.args[1:], **user.kwargs)
-            view = _add_node(user, aten.slice.Tensor, sums, -1, 0, -right)
-            user.replace_all_uses_with(view)
+            user.replace_all_uses_with(crop(sums, user))
 
 
 def _is_reshape(x: Node, size: Any, stride: Any, offset: Any = None) -> bool:
@@ -202,6 +204,7 @@ def _is_of_optimizers(node: Node) -> bool:
 
 
 def is_of_list(node: Node) -> bool:
+    """Whether `expand_lists` made it, for one tensor of a `_foreach` op."""
     return "opk_of_list" in node.meta
 
 
